@@ -1,0 +1,45 @@
+UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
+PIN := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: demo test lint bench pins
+
+demo: .venv/.base
+	@.venv/bin/leastwise demo
+
+test: .venv/.dev tests/node/node_modules
+	UV=$(UV) .venv/bin/pytest -n auto
+
+lint: .venv/.dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+bench: .venv-bench/.ready
+	@.venv-bench/bin/python -m bench $(ARGS)
+
+pins: | $(UV)
+	$(PIN) pyproject.toml requirements/dev.in -o requirements/dev.txt
+	$(PIN) pyproject.toml requirements/bench.in -c requirements/dev.txt -o requirements/bench.txt
+
+# Some systems ship Python without venv and some without pip, but rarely without both.
+$(CURDIR)/.tools/bin/uv:
+	(python3 -m venv .tools && .tools/bin/pip install --quiet uv) || python3 -m pip install --quiet --target .tools --upgrade uv
+
+.venv .venv-bench: | $(UV)
+	$(UV) venv --quiet $@
+
+.venv/.base: pyproject.toml requirements/dev.txt | .venv $(UV)
+	$(UV) pip install --quiet --python .venv -c requirements/dev.txt -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml requirements/dev.txt | .venv $(UV)
+	$(UV) pip install --quiet --python .venv -r requirements/dev.txt -e .
+	@touch $@
+
+.venv-bench/.ready: pyproject.toml requirements/bench.txt | .venv-bench $(UV)
+	$(UV) pip install --quiet --compile-bytecode --python .venv-bench -r requirements/bench.txt -e .
+	@touch $@
+
+# Without npm the tests that need a Node server skip, and say why.
+tests/node/node_modules: tests/node/package.json
+	@if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix tests/node && touch $@; fi
