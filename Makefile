@@ -19,7 +19,7 @@ bench: .venv-bench/.ready
 
 pins: | $(UV)
 	$(PIN) pyproject.toml requirements/dev.in -o requirements/dev.txt
-	$(PIN) pyproject.toml requirements/bench.in -c requirements/dev.txt -o requirements/bench.txt
+	$(PIN) pyproject.toml requirements/bench.in -o requirements/bench.txt
 
 # Some systems ship Python without venv and some without pip, but rarely without both.
 $(CURDIR)/.tools/bin/uv:
