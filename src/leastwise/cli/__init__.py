@@ -1,0 +1,73 @@
+"""The `leastwise` command. Exit 0: fine. 1: refused or failed. 2: bad policy or usage."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from leastwise.cli import audit, call, check, demo, lock, serve, tools
+from leastwise.cli.options import UsageError
+from leastwise.cli.output import plural, warn
+from leastwise.guard.locking import LockError
+from leastwise.policy.faults import PolicyError
+from leastwise.store.database import StoreError
+
+_COMMANDS = (demo, check, lock, serve, tools, call, audit)
+_INTERRUPTED = 130
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"leastwise {version('leastwise')}")
+        parser.exit()
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="leastwise",
+        description="Hold an AI agent to the tools, records and amounts that its user may use.",
+        epilog="example:\n  leastwise demo\n\nEach command has its own --help, with an example.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    root.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = root.add_subparsers(title="commands", metavar="COMMAND")
+    for command in _COMMANDS:
+        command.register(commands)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    root = parser()
+    options = root.parse_args(arguments)
+    if "run" not in options:
+        root.print_help(sys.stderr)
+        return 2
+    _log_to_stderr()
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+    except PolicyError as error:
+        print(f"{error}\n\n{plural(len(error.faults), 'fault')}.", file=sys.stderr)
+        return 2
+    except (UsageError, LockError, StoreError) as error:
+        warn(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would complain again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return status
+
+
+def _log_to_stderr() -> None:
+    logger = logging.getLogger("leastwise")
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("leastwise: %(message)s"))
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+    logging.getLogger("leastwise.servers").setLevel(logging.WARNING)

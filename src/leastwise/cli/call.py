@@ -1,0 +1,50 @@
+"""`leastwise call`"""
+
+import json
+from dataclasses import asdict
+
+from leastwise.cli.options import Commands, Options, UsageError, add_caller, add_command, open_session
+from leastwise.cli.output import say, say_json
+from leastwise.core.outcomes import Decision, Result
+
+_RESULT_FIELDS = ("status", "code", "text", "data", "is_error", "approval_id")
+
+
+def register(commands: Commands) -> None:
+    example = """leastwise call get_order '{"order_id": "O-1002"}' --as c1 --role support"""
+    parser = add_command(commands, "call", "Call one tool as a caller, through the policy.", example, run)
+    parser.add_argument("tool", metavar="TOOL")
+    parser.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help="the arguments, as one object")
+    parser.add_argument("--dry-run", action="store_true", help="only decide: run no tool and record nothing")
+    add_caller(parser)
+
+
+def run(options: Options) -> int:
+    try:
+        arguments = json.loads(options.arguments)
+    except (ValueError, RecursionError) as error:
+        hint = """Write them like '{"order_id": "O-1002"}', single quotes and all."""
+        raise UsageError(f"The arguments are not JSON ({error}). {hint}") from None
+    with open_session(options) as (_, session):
+        outcome = (session.decide if options.dry_run else session.call)(options.tool, arguments)
+    return _show_decision(outcome, options) if isinstance(outcome, Decision) else _show_result(outcome, options)
+
+
+def _show_decision(decision: Decision, options: Options) -> int:
+    if options.json:
+        say_json(asdict(decision))
+    else:
+        because = f"the role {decision.role}" if decision.code is None else f"{decision.code}: {decision.cause}"
+        say(f"{decision.verdict}: {because}" + (f" ({options.policy}:{decision.line})" if decision.line else ""))
+    return 0 if decision.verdict == "allow" else 1
+
+
+def _show_result(result: Result, options: Options) -> int:
+    if options.json:
+        say_json({name: getattr(result, name) for name in _RESULT_FIELDS})
+    else:
+        say(f"{result.status} ({result.code}): {result.text}" if result.is_error else result.text)
+        for block in result.content:
+            if block["type"] != "text":
+                say(f"[{block['type']}]")
+    return 1 if result.is_error else 0

@@ -1,0 +1,49 @@
+"""`leastwise check`"""
+
+import sys
+from contextlib import redirect_stdout
+from dataclasses import asdict
+
+from leastwise.cli.options import Commands, Options, add_command, policy_file
+from leastwise.cli.output import plural, say, say_json
+from leastwise.core.values import listing
+from leastwise.guard import sources
+from leastwise.policy.faults import PolicyError
+from leastwise.policy.fit import fit
+from leastwise.policy.load import read_policy
+from leastwise.policy.lockfile import read_lock
+from leastwise.policy.model import FromHost, OnServer, Policy
+
+
+def register(commands: Commands) -> None:
+    summary = (
+        "Check that the policy loads and fits its tools.\nIt reads the lock, starts no server and needs no secret."
+    )
+    add_command(commands, "check", summary, "leastwise check --policy shop/leastwise.yaml", run)
+
+
+def run(options: Options) -> int:
+    try:
+        with redirect_stdout(sys.stderr):
+            policy, unchecked = _load(options)
+    except PolicyError as error:
+        if options.json:
+            say_json({"ok": False, "faults": [asdict(fault) for fault in error.faults], "unchecked": []})
+        raise
+    if options.json:
+        say_json({"ok": True, "faults": [], "unchecked": unchecked})
+        return 0
+    say(f"{options.policy} loads: {plural(len(policy.tools), 'tool')}, {plural(len(policy.roles), 'role')}.")
+    for backend, remedy in ((OnServer, "run `leastwise lock`"), (FromHost, "call `guard.lock()` in the host")):
+        if names := [name for name in unchecked if isinstance(policy.tools[name].backend, backend)]:
+            say(f"Not in the lock, so their arguments were not checked: {listing(names)}. To mend that, {remedy}.")
+    return 0
+
+
+def _load(options: Options) -> tuple[Policy, list[str]]:
+    policy, faults = read_policy(policy_file(options))
+    lock = read_lock(policy.lock_path)
+    code = sources.python_code(policy, [tool for tool in policy.tools.values() if tool.backend not in lock], faults)
+    checked = fit(policy, sources.definitions(policy, lock, code), faults)
+    faults.raise_if_any()
+    return policy, sorted(policy.tools.keys() - checked.keys())

@@ -1,0 +1,104 @@
+"""The options that commands share, and what they come to."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TypeAlias
+
+from leastwise.cli.output import warn
+from leastwise.core.caller import Caller
+from leastwise.guard.guard import Guard
+from leastwise.guard.session import Session
+from leastwise.policy.faults import suggest
+from leastwise.store.database import state_path
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+Options: TypeAlias = argparse.Namespace
+
+
+class UsageError(Exception):
+    """The command line asks for something that cannot be done."""
+
+
+def add_command(
+    commands: Commands,
+    name: str,
+    summary: str,
+    example: str,
+    run: Callable[[Options], int] | None,
+    *,
+    json: bool = True,
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(
+        name,
+        help=summary[0].lower() + summary[1:].partition(".")[0],
+        description=summary,
+        epilog=f"example:\n  {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    if run is not None:
+        parser.set_defaults(run=run)
+        parser.add_argument("--policy", default="leastwise.yaml", metavar="FILE", help="default: ./leastwise.yaml")
+        parser.add_argument("--state", metavar="FILE", help="default: .leastwise/state.db beside the policy")
+        if json:
+            parser.add_argument("--json", action="store_true", help="print one JSON document")
+    return parser
+
+
+def add_caller(parser: argparse.ArgumentParser) -> None:
+    who = parser.add_argument_group("who is calling")
+    who.add_argument("--as", dest="caller", required=True, metavar="ID", help="the caller's id")
+    who.add_argument("--role", action="append", required=True, help="a role of theirs; may be repeated")
+    who.add_argument(
+        "--attr",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="caller.KEY in the policy, such as tenant=acme; repeat a key to make a list",
+    )
+    who.add_argument("--agent", help="the agent, if the policy has `agents`")
+
+
+def state_file(options: Options) -> Path:
+    try:
+        return state_path(policy_file(options), options.state)
+    except ValueError as error:
+        raise UsageError(error) from None
+
+
+def policy_file(options: Options) -> Path:
+    """MCP clients start us with no shell, so `~` arrives as it was typed."""
+    return Path(options.policy).expanduser()
+
+
+@contextmanager
+def open_session(options: Options) -> Iterator[tuple[Guard, Session]]:
+    """A tool's stray `print` goes to standard error meanwhile, so that it cannot spoil `--json`."""
+    with redirect_stdout(sys.stderr), Guard(policy_file(options), state=state_file(options)) as guard:
+        try:
+            session = guard.session(_caller(options), agent=options.agent)
+        except ValueError as error:
+            raise UsageError(error) from None
+        for role in session.caller.roles:
+            if role not in guard.policy.roles:
+                warn(f"The policy has no role `{role}`, so it holds nothing. {suggest(role, guard.policy.roles)}")
+            elif not guard.policy.roles[role].tools:
+                warn(f"The role `{role}` holds no tools.")
+        yield guard, session
+
+
+def _caller(options: Options) -> Caller:
+    values: dict[str, list[str]] = {}
+    for pair in options.attr:
+        key, equals, value = pair.partition("=")
+        if not key or not equals:
+            raise UsageError(f"--attr takes KEY=VALUE, as in --attr tenant=acme: got `{pair}`")
+        values.setdefault(key, []).append(value)
+    tenant, *more = values.pop("tenant", [""])
+    if more:
+        raise UsageError("A caller has one tenant.")
+    attrs = {key: found[0] if len(found) == 1 else found for key, found in values.items()}
+    return Caller(options.caller, options.role, tenant, attrs)

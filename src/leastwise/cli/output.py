@@ -1,0 +1,39 @@
+"""Printing. Text from models and servers passes through here, so it cannot steer the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from leastwise.core.values import printable
+
+
+def say(text: str = "") -> None:
+    lines = (printable(line.expandtabs()) for line in text.replace("\r\n", "\n").split("\n"))
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def warn(text: str) -> None:
+    print(f"leastwise: {printable(text)}", file=sys.stderr)
+
+
+def say_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def say_json_array(items: Iterable[object]) -> None:
+    """One item a line, so that a long array need not be held in memory."""
+    separator = "["
+    for item in items:
+        print(f"{separator}\n  {json.dumps(item)}", end="")
+        separator = ","
+    print("[]" if separator == "[" else "\n]")
+
+
+def say_row(cells: Sequence[object], widths: Sequence[int]) -> None:
+    """A table's row. The last cell has no width, and runs on."""
+    say("  ".join(printable(str(cell)).ljust(width) for cell, width in zip(cells, (*widths, 0), strict=True)).rstrip())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

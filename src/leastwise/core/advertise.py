@@ -1,0 +1,144 @@
+"""The schemas that the model sees. They describe the rules as well as JSON Schema can, and never decide."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from leastwise.core.bounds import note
+from leastwise.core.constraints import Constraint, Total
+from leastwise.core.cuts import TEXT_WRAPPERS, Tree
+from leastwise.core.folders import Under
+from leastwise.core.rules import Held, Route
+from leastwise.core.schema_edits import Editor, type_keyword
+from leastwise.core.selectors import Selector, spell
+from leastwise.core.shapes import ALL_TYPES, Shape
+from leastwise.core.values import MISSING, JsonObject, to_json
+from leastwise.core.world import Scope
+
+_DEPTH_DESCRIBED = 6
+_HOLDS_FIELDS = frozenset({"object", "array", "null"})
+
+
+def input_schema(held: Held, scope: Scope) -> JsonObject:
+    editor = Editor(held.definition.input_schema)
+    base = editor.opened(held.definition.input_schema)
+    schemas = [_for_route(editor, base, route, scope) for route in held.routes]
+    variants: dict[str, list[Any]] = {}
+    for name, node in (item for schema in schemas for item in schema.get("properties", {}).items()):
+        variants.setdefault(name, []).append(node)
+    # Model APIs refuse a union at the top of a tool's schema, so routes are joined argument by argument.
+    properties = {name: _either(nodes, base["properties"].get(name)) for name, nodes in variants.items()}
+    required = [name for name in properties if all(name in schema.get("required", ()) for schema in schemas)]
+    joined = {key: value for key, value in base.items() if key not in ("required", "patternProperties")}
+    joined |= {"type": "object", "properties": properties, "additionalProperties": False}
+    return deepcopy(_without_unused_definitions(joined | ({"required": required} if required else {})))
+
+
+def _either(nodes: Iterable[Any], unbounded: Any = MISSING) -> Any:
+    distinct = list({to_json(node): node for node in nodes}.values())
+    return unbounded if unbounded in distinct else distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
+
+def _without_unused_definitions(schema: JsonObject) -> JsonObject:
+    """A definition that was folded in and edited would otherwise still show the fields that are bound."""
+    for key in ("$defs", "definitions"):
+        while unused := [name for name in schema.get(key, ()) if f"#/{key}/{name}" not in to_json(schema)]:
+            schema[key] = {name: node for name, node in schema[key].items() if name not in unused}
+        if not schema.get(key):
+            schema.pop(key, None)
+    return schema
+
+
+def _for_route(editor: Editor, schema: JsonObject, route: Route, scope: Scope) -> JsonObject:
+    for constraint in (*route.checks.early, *route.checks.late):
+        if isinstance(constraint, Total):
+            schema = editor.at(schema, constraint.selector[:1], partial(_describe_total, constraint))
+            continue
+        types = ALL_TYPES.intersection(*(bound.types for bound in constraint.bounds))
+        schema = editor.at(schema, constraint.selector, partial(_describe, constraint, scope), types)
+        for parent, name in _fields_on(constraint.selector, constraint.anchor) if not constraint.optional else ():
+            schema = editor.at(schema, parent, partial(_require, name))
+    for bind in route.binds:
+        schema = editor.at(schema, bind.selector[:-1], partial(_omit, str(bind.selector[-1])))
+    return schema
+
+
+def _fields_on(selector: Selector, anchor: int) -> list[tuple[Selector, str]]:
+    return [(selector[:at], step) for at, step in enumerate(selector) if at >= anchor and isinstance(step, str)]
+
+
+def _describe(constraint: Constraint, scope: Scope, schema: JsonObject) -> None:
+    checkable = [b for b in constraint.bounds if not b.reads_records and not isinstance(b, Under)]
+    default = schema.get("default")
+    if default is None or any(bound.check(default, scope) for bound in checkable):
+        schema.pop("default", None)
+    for bound in constraint.bounds:
+        bound.advertise(schema, scope)
+
+
+def _describe_total(total: Total, schema: JsonObject) -> None:
+    for bound in total.bounds:
+        note(schema, f"the total of {spell(total.selector)} {bound.demand}")
+
+
+def _require(name: str, parent: JsonObject) -> None:
+    field = parent.get("properties", {}).get(name)
+    if isinstance(field, dict) and field.get("default") is None and name not in parent.get("required", ()):
+        parent["required"] = [*parent.get("required", ()), name]
+
+
+def _omit(name: str, parent: JsonObject) -> None:
+    parent["properties"] = {key: node for key, node in parent.get("properties", {}).items() if key != name}
+    parent["required"] = [key for key in parent.get("required", ()) if key != name]
+    if "anyOf" in parent:
+        parent["anyOf"] = [dict(branch) for branch in parent["anyOf"]]
+        for branch in parent["anyOf"]:
+            _omit(name, branch)
+
+
+def output_schema(held: Held) -> JsonObject | None:
+    """The tool's own promise if nothing is cut. Otherwise a looser one that every cut result still fits."""
+    promised: JsonObject | None = held.definition.listing.get("outputSchema")
+    if promised is None or not any(route.cuts for route in held.routes):
+        return deepcopy(promised)
+    shape = Shape.of(promised)
+    schema: JsonObject = _either(_outline(shape, _trees(route, shape), 0) for route in held.routes)
+    return deepcopy({"type": "object", **schema} if shape.types == {"object"} else schema)
+
+
+def annotations(held: Held) -> JsonObject:
+    """MCP's hints. Where the policy's `effect` says something, it outranks the server's own claim."""
+    claimed = held.definition.listing.get("annotations")
+    claimed = claimed if isinstance(claimed, dict) else {}
+    hints = {key: value for key, value in claimed.items() if type(value) is (str if key == "title" else bool)}
+    hints["readOnlyHint"] = held.effect == "read"
+    return hints | ({"destructiveHint": True} if held.effect == "delete" else {})
+
+
+def wraps_text(shape: Shape) -> bool:
+    names = list(shape.properties)
+    return len(names) == 1 and names[0] in TEXT_WRAPPERS and shape.properties[names[0]].types == {"string"}
+
+
+def _trees(route: Route, shape: Shape) -> list[Tree]:
+    return [] if wraps_text(shape) else [cut.placed(shape.properties).tree for cut in route.cuts]
+
+
+def _outline(shape: Shape, trees: list[Tree], depth: int) -> JsonObject:
+    """Names, types and descriptions. Counts, lengths and patterns are left out: a cut may break them."""
+    choosing = [tree for tree in trees if tree is not None]
+    schema: JsonObject = {} if shape.types in (ALL_TYPES, frozenset()) else {"type": type_keyword(shape.types)}
+    if isinstance(description := shape.keyword("description"), str):
+        schema["description"] = description
+    if depth == _DEPTH_DESCRIBED:
+        return schema
+    if "array" in shape.types and shape.types != ALL_TYPES:
+        schema["items"] = _outline(shape.items, trees, depth + 1)
+    for name, child in shape.properties.items():
+        if all(name in tree or "*" in tree for tree in choosing):
+            below = [tree[name] if name in tree else tree["*"] for tree in choosing]
+            schema.setdefault("properties", {})[name] = _outline(child, below, depth + 1)
+            if name in shape.required and (not any(below) or child.types <= _HOLDS_FIELDS):
+                schema.setdefault("required", []).append(name)
+    return schema

@@ -1,0 +1,323 @@
+"""The plain argument rules. Each checks a value and describes itself as JSON Schema.
+
+A check returns None, or the words that finish a sentence about the value: "must be at most 100". Those words
+go to the model, so they name a record's field but never give what is in it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, ClassVar
+
+from leastwise.core.operands import CallerValue, RecordValue, Reference
+from leastwise.core.patterns import Pattern
+from leastwise.core.shapes import NUMBERS
+from leastwise.core.values import (
+    JSON_TYPES,
+    JsonObject,
+    Number,
+    as_id,
+    as_members,
+    as_number,
+    exact,
+    listing,
+    shorten,
+    to_json,
+)
+from leastwise.core.world import Scope
+
+TEXT = frozenset({"string"})
+
+
+@dataclass(frozen=True)
+class Bound(ABC):
+    line: int = field(compare=False, repr=False)
+
+    key: ClassVar[str]
+    types: ClassVar[frozenset[str]]
+    """The JSON types that can pass."""
+
+    @property
+    @abstractmethod
+    def demand(self) -> str:
+        """The bound in words."""
+
+    @abstractmethod
+    def check(self, value: Any, scope: Scope) -> str | None: ...
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        """Add this bound to the schema of its value. The result may admit more than `check`, never less."""
+        note(schema, self.demand)
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return ()
+
+    @property
+    def passes_empty(self) -> bool:
+        """An empty value matches nothing, since many tools read it as "all". Few bounds make an exception."""
+        return False
+
+    @property
+    def reads_records(self) -> bool:
+        return any(isinstance(reference, RecordValue) for reference in self.references)
+
+
+def note(schema: JsonObject, rule: str) -> None:
+    """Say in words what JSON Schema cannot."""
+    schema["description"] = f"{schema.get('description', '')} {rule[0].upper()}{rule[1:]}.".lstrip()
+
+
+@dataclass(frozen=True)
+class _Limit(Bound):
+    limit: int | float | Reference
+
+    words: ClassVar[str]
+
+    @property
+    def demand(self) -> str:
+        return self.words.format(self.limit)
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return () if isinstance(self.limit, int | float) else (self.limit,)
+
+    @abstractmethod
+    def _within(self, number: Any, limit: Any) -> bool: ...
+
+    def _limits(self, scope: Scope) -> list[Number | None]:
+        if isinstance(self.limit, int | float):
+            return [self.limit]
+        return [as_number(reading) for reading in self.limit.readings(scope)]
+
+    def _holds(self, number: Number, scope: Scope) -> bool:
+        if type(self.limit) is int:
+            return self._within(number, self.limit)
+        limits = self._limits(scope)
+        return all(limit is not None and self._within(exact(number), exact(limit)) for limit in limits)
+
+    def _tighten(self, schema: JsonObject, keyword: str, scope: Scope) -> None:
+        limit = None if self.reads_records else self._limits(scope)[0]
+        if limit is None:
+            note(schema, self.demand)
+        elif keyword not in schema or self._within(limit, schema[keyword]):
+            schema[keyword] = int(limit) if limit == int(limit) else float(limit)
+
+
+@dataclass(frozen=True)
+class _NumberLimit(_Limit):
+    types = NUMBERS
+    keyword: ClassVar[str]
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        if type(value) not in (int, float, Decimal):
+            return "must be a number"
+        return None if self._holds(value, scope) else self.demand
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        self._tighten(schema, self.keyword, scope)
+
+
+@dataclass(frozen=True)
+class Min(_NumberLimit):
+    key, keyword, words = "min", "minimum", "must be at least {}"
+
+    def _within(self, number: Any, limit: Any) -> bool:
+        return bool(number >= limit)
+
+
+@dataclass(frozen=True)
+class Max(_NumberLimit):
+    key, keyword, words = "max", "maximum", "must be at most {}"
+
+    def _within(self, number: Any, limit: Any) -> bool:
+        return bool(number <= limit)
+
+
+@dataclass(frozen=True)
+class MaxLength(_Limit):
+    key, words = "max_length", "must have a length of at most {}"
+    types = frozenset({"string", "array"})
+
+    @property
+    def passes_empty(self) -> bool:
+        return self.limit != 0
+
+    def _within(self, number: Any, limit: Any) -> bool:
+        return bool(number <= limit)
+
+    def _limits(self, scope: Scope) -> list[Number | None]:
+        return [None if limit is None or limit < 0 else int(limit) for limit in super()._limits(scope)]
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        if type(value) not in (str, list):
+            return "must be text or a list"
+        return None if self._holds(len(value), scope) else self.demand
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        self._tighten(schema, "maxItems" if schema.get("type") == "array" else "maxLength", scope)
+
+
+@dataclass(frozen=True)
+class Listed(Bound):
+    """A bound that lists what it accepts: literals, and references that each add their own."""
+
+    literals: tuple[Any, ...]
+    named: tuple[Reference, ...]
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return self.named
+
+    @abstractmethod
+    def _admits(self, member: object, value: Any, scope: Scope) -> bool: ...
+
+    def _in_named(self, value: Any, scope: Scope) -> bool:
+        def admits(reading: object) -> bool:
+            return any(self._admits(member, value, scope) for member in members_of(reading))
+
+        return any(all(map(admits, name.readings(scope))) for name in self.named)
+
+    def _spelled(self, literals: Any) -> str:
+        return listing([*literals, *self.named]) or "nothing: no value is allowed"
+
+
+def members_of(reading: object) -> list[object]:
+    return list(reading) if isinstance(reading, Mapping) else as_members(reading)
+
+
+@dataclass(frozen=True)
+class OneOf(Listed):
+    key = "one_of"
+    types = frozenset({"string", "boolean", *NUMBERS})
+
+    _choices: frozenset[object] = field(init=False, compare=False, repr=False)
+    _words: str = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_choices", frozenset(map(_typed, self.literals)))
+        object.__setattr__(self, "_words", f"must be one of {self._spelled(map(to_json, self.literals))}")
+
+    @property
+    def demand(self) -> str:
+        return self._words
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        if type(value) is not str and JSON_TYPES.get(type(value)) not in self.types:
+            return self._words
+        return None if _typed(value) in self._choices or self._in_named(value, scope) else self._words
+
+    def _admits(self, member: object, value: Any, scope: Scope) -> bool:
+        if type(member) is bool or type(value) is bool:
+            return member is value
+        if isinstance(member, float | Decimal) or type(value) is float:
+            number = as_number(member)
+            return type(value) is not str and number is not None and exact(number) == exact(value)
+        return as_id(member) == as_id(value)
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        choices = list(self.literals)
+        if self.named:
+            # A caller's "7" and 7 are one id, so the choices can be listed only where the type is settled.
+            if schema.get("type") != "string" or not all(isinstance(n, CallerValue) for n in self.named):
+                return note(schema, self._words)
+            members = (m for name in self.named for found in name.readings(scope) for m in members_of(found))
+            choices += sorted(filter(None, map(as_id, members)))
+        if "enum" in schema:
+            choices = [choice for choice in choices if choice in schema["enum"]]
+        schema["enum"] = list({_typed(choice): choice for choice in choices}.values())
+        return None
+
+
+def _typed(value: object) -> object:
+    """A key under which True is not 1."""
+    return (value,) if type(value) is bool else value
+
+
+@dataclass(frozen=True)
+class Matches(Bound):
+    key, types = "matches", TEXT
+
+    pattern: Pattern
+
+    @property
+    def demand(self) -> str:
+        return f"must be text that matches {self.pattern.source}"
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        return None if type(value) is str and self.pattern.matches(value) else self.demand
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        if "pattern" in schema:
+            schema["allOf"] = [*schema.get("allOf", ()), {"pattern": self.pattern.anchored}]
+        else:
+            schema["pattern"] = self.pattern.anchored
+
+
+@dataclass(frozen=True)
+class RecordId(Bound):
+    """The half of `record` that needs no lookup."""
+
+    key, types = "record", frozenset({"string", "integer"})
+
+    kind: str
+
+    @property
+    def demand(self) -> str:
+        return f"must be the id of one {self.kind} that is available to the user"
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        return None if type(value) is str or type(value) is int else self.demand
+
+
+@dataclass(frozen=True)
+class Each(Bound):
+    """The half of `each` that is about the list. The rule for its items is a constraint of its own."""
+
+    key, types = "each", frozenset({"array"})
+
+    optional: bool
+
+    @property
+    def passes_empty(self) -> bool:
+        return self.optional
+
+    @property
+    def demand(self) -> str:
+        return "must be a list"
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        return None if type(value) is list else self.demand
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        if not self.optional:
+            schema["minItems"] = max(1, schema.get("minItems", 0))
+
+
+@dataclass(frozen=True)
+class Fields(Bound):
+    """The half of `fields` that is about the object. The rule for each field is a constraint of its own."""
+
+    key, types = "fields", frozenset({"object"})
+
+    names: tuple[str, ...]
+
+    @property
+    def passes_empty(self) -> bool:
+        return True
+
+    @property
+    def demand(self) -> str:
+        return "must be an object"
+
+    def check(self, value: Any, scope: Scope) -> str | None:
+        if type(value) is not dict:
+            return self.demand
+        extra = next((name for name in value if name not in self.names), None)
+        return None if extra is None else f"may not have the field `{shorten(extra)}`"
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        known = schema.get("properties", {})
+        schema["properties"] = {name: known.get(name, {}) for name in self.names}
+        schema["additionalProperties"] = False

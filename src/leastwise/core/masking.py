@@ -1,0 +1,63 @@
+"""Keep secrets out of what is stored and logged."""
+
+import json
+from collections.abc import Iterable, Iterator
+from os.path import basename
+from traceback import walk_tb
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from leastwise.core.selectors import Selector, replace, select
+from leastwise.core.values import MISSING, JsonObject
+
+MASK = "[secret]"
+
+
+def mask_arguments(arguments: JsonObject, secrets: Iterable[Selector]) -> JsonObject:
+    for selector in secrets:
+        arguments = replace(arguments, selector, lambda value: value if value is MISSING else MASK)
+    return arguments
+
+
+def secret_texts(arguments: JsonObject, secrets: Iterable[Selector]) -> list[str]:
+    return [text for selector in secrets for _, value in select(arguments, selector) for text in _leaves(value)]
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif type(value) in (str, int, float):
+        yield str(value)
+
+
+def mask_text(text: str, secrets: Iterable[str]) -> str:
+    """Text without the secrets, as they stand or as an error message would have quoted them."""
+    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
+    for spelling in sorted(spellings, key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return text
+
+
+def mask_json(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key == "type" else mask_json(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mask_json(item, secrets) for item in value]
+    return mask_text(value, secrets) if isinstance(value, str) else value
+
+
+def _spellings(secret: str) -> tuple[str, ...]:
+    raw = secret.encode(errors="replace")
+    in_json = (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
+    return secret, repr(secret)[1:-1], repr(raw)[2:-1], *in_json, quote(raw), quote(raw, ""), quote_plus(raw)
+
+
+def describe(error: BaseException) -> str:
+    """An exception for the operator: what it was, and the line that raised it."""
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    frames = list(walk_tb(error.__traceback__))
+    if not frames or frames[-1][0].f_globals.get("__name__", "").partition(".")[0] == "leastwise":
+        return text
+    frame, line = frames[-1]
+    return f"{text} (at {basename(frame.f_code.co_filename)}:{line})"

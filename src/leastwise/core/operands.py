@@ -1,0 +1,34 @@
+"""Values that a rule names instead of spelling out: `caller.tenant`, `order.total`."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from leastwise.core.values import field_of
+from leastwise.core.world import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class CallerValue:
+    name: str
+
+    def readings(self, scope: Scope) -> list[object]:
+        return [scope.caller.value(self.name)]
+
+    def __str__(self) -> str:
+        return f"the caller's {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class RecordValue:
+    kind: str
+    path: tuple[str, ...]
+
+    def readings(self, scope: Scope) -> list[object]:
+        """The field in each record of this kind that the call names. A bound must hold for them all."""
+        return [field_of(record, self.path) for record in scope.records.get(self.kind, ())] or [None]
+
+    def __str__(self) -> str:
+        return f"the {self.kind}'s {'.'.join(self.path)}"
+
+
+Reference: TypeAlias = CallerValue | RecordValue

@@ -1,0 +1,108 @@
+"""What a call comes to: a decision before it runs, a reply from the tool, a result for the host."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn, TypeAlias
+
+from leastwise.core.values import JsonObject, to_json
+
+Verdict: TypeAlias = Literal["allow", "ask", "deny"]
+Status: TypeAlias = Literal["ok", "denied", "pending", "error"]
+Code: TypeAlias = Literal[
+    "unknown_tool",
+    "invalid_arguments",
+    "out_of_bounds",
+    "not_yours",
+    "approval_required",
+    "tool_changed",
+    "check_failed",
+    "tool_failed",
+    "outcome_unknown",
+]
+
+
+@dataclass(slots=True)
+class Decision:
+    """Whether a call may run. `text` is for the model; `cause`, `line` and `role` are for the operator."""
+
+    verdict: Verdict
+    code: Code | None = None
+    text: str = ""
+    cause: str | None = None
+    line: int | None = None
+    role: str | None = None
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Decision is neither true nor false: test `decision.verdict == 'allow'`")
+
+
+@dataclass(slots=True)
+class Reply:
+    """What a tool gave back, in MCP's terms. `structured` says whether `data` travels beside the content."""
+
+    content: list[JsonObject]
+    data: Any = None
+    structured: bool = False
+    is_error: bool = False
+    meta: JsonObject | None = None
+    cut_short: str | None = None
+
+    @property
+    def text(self) -> str:
+        texts = [block["text"] for block in self.content if block["type"] == "text"]
+        return "\n".join(texts) if texts or self.data is None else to_json(self.data)
+
+
+@dataclass(slots=True, repr=False)
+class Result:
+    """The end of a call. A refusal is a result too, and all of a result is safe to show the model."""
+
+    status: Status
+    code: Code | None
+    reply: Reply
+    approval_id: str | None = field(default=None)
+
+    @property
+    def text(self) -> str:
+        """What to hand back to the model."""
+        return self.reply.text
+
+    @property
+    def data(self) -> Any:
+        """The tool's result as JSON values, or None."""
+        return self.reply.data
+
+    @property
+    def content(self) -> list[JsonObject]:
+        """MCP content blocks: the text, and any images or resources."""
+        return self.reply.content
+
+    @property
+    def is_error(self) -> bool:
+        return self.status != "ok"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Result is neither true nor false: test `result.status == 'ok'`")
+
+    def __repr__(self) -> str:
+        return f"Result(status={self.status!r}, code={self.code!r}, text={self.text!r})"
+
+
+def text_block(text: str) -> JsonObject:
+    return {"type": "text", "text": text}
+
+
+class ToolError(Exception):
+    """Raise this in a tool to tell the model what went wrong. No other exception's text reaches it."""
+
+
+class Stop(Exception):
+    """Ends a call with a code, words for the model and a cause for the operator."""
+
+    def __init__(self, code: Code, text: str, cause: str | None = None) -> None:
+        super().__init__(cause or text)
+        self.code: Code = code
+        self.text = text
+
+
+def withheld(reason: str) -> Stop:
+    return Stop("tool_failed", f"The tool ran, but its result was withheld: {reason}.")

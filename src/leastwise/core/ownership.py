@@ -1,0 +1,57 @@
+"""Whether a record belongs to the caller."""
+
+from dataclasses import dataclass, field
+
+from leastwise.core.caller import Caller
+from leastwise.core.operands import CallerValue
+from leastwise.core.values import as_id, as_members, field_of
+
+
+@dataclass(frozen=True, slots=True)
+class Tie:
+    """One field of the record, and what it must be."""
+
+    path: tuple[str, ...]
+    wanted: CallerValue | str | int | bool
+
+    def holds(self, record: object, caller: Caller) -> bool:
+        found = field_of(record, self.path)
+        wanted = caller.value(self.wanted.name) if type(self.wanted) is CallerValue else self.wanted
+        if type(found) is str and type(wanted) is str:
+            return found == wanted != ""
+        if type(self.wanted) is bool:
+            return found is wanted
+        return not _ids(found).isdisjoint(_ids(wanted))
+
+    def __str__(self) -> str:
+        return f"its {'.'.join(self.path)} is not {self.wanted}"
+
+
+def _ids(value: object) -> set[str]:
+    return {text for member in as_members(value) if (text := as_id(member)) is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Ownership:
+    """Alternatives, of which one must hold whole. `any` is one alternative with no ties."""
+
+    alternatives: tuple[tuple[Tie, ...], ...]
+    line: int = field(compare=False, repr=False)
+
+    @property
+    def is_any(self) -> bool:
+        return self.alternatives == ((),)
+
+    def broken_tie(self, record: object, caller: Caller) -> Tie | None:
+        """None if the record is the caller's; otherwise a reason why it is not."""
+        broken = None
+        for ties in self.alternatives:
+            for tie in ties:
+                if not tie.holds(record, caller):
+                    broken = tie
+                    break
+            else:
+                return None
+        if broken is None:
+            raise AssertionError("an ownership rule with no alternatives must not load")
+        return broken

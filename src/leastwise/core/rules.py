@@ -1,0 +1,109 @@
+"""A policy's rules in the form that a call is judged by."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Literal, TypeAlias
+
+from leastwise.core.binds import Bind
+from leastwise.core.bounds import RecordId
+from leastwise.core.constraints import Constraint
+from leastwise.core.cuts import Cut
+from leastwise.core.definitions import Definition
+from leastwise.core.folders import Under
+from leastwise.core.ownership import Ownership
+
+Effect: TypeAlias = Literal["read", "write", "delete", "send"]
+
+
+@dataclass(frozen=True)
+class Clause:
+    """One mapping under `args` or `unless`. It must match whole."""
+
+    constraints: tuple[Constraint, ...] = ()
+    binds: tuple[Bind, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ask:
+    unless: tuple[Clause, ...]
+    approvers: tuple[str, ...]
+    may_approve_own: bool
+    line: int = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What a tool's own rule, or one `narrow`, demands. Layers are conjoined, never merged."""
+
+    clauses: tuple[Clause, ...] = (Clause(),)
+    ask: Ask | None = None
+    cut: Cut | None = None
+
+
+class Checks:
+    """Constraints in the order of a call: on the arguments alone, the records to load, on what was loaded."""
+
+    __slots__ = ("early", "late", "records")
+
+    def __init__(self, constraints: Iterable[Constraint]) -> None:
+        # Sorted, so that the order of the file cannot change which refusal a call gets.
+        ordered = sorted(constraints, key=lambda constraint: (str(constraint.selector), repr(constraint)))
+        self.early = tuple(constraint for constraint in ordered if not constraint.reads_records)
+        self.late = tuple(constraint for constraint in ordered if constraint.reads_records)
+        self.records = tuple(
+            (bound.kind, constraint)
+            for constraint in ordered
+            for bound in constraint.bounds
+            if isinstance(bound, RecordId)
+        )
+
+
+class Route:
+    """One way for a call to be allowed: one role, judged whole, with one clause from each of its layers."""
+
+    __slots__ = ("asks", "binds", "checks", "constraints", "cuts", "ownership", "paths", "role")
+
+    def __init__(
+        self, role: str, ownership: Mapping[str, Ownership], layers: list[Layer], clauses: tuple[Clause, ...]
+    ) -> None:
+        self.role = role
+        self.ownership = ownership
+        self.constraints = tuple(constraint for clause in clauses for constraint in clause.constraints)
+        self.binds = tuple({b.selector: b for clause in clauses for b in clause.binds}.values())
+        self.checks = Checks(self.constraints)
+        asks = [layer.ask for layer in layers if layer.ask]
+        self.asks = tuple((ask, [Checks(clause.constraints) for clause in ask.unless]) for ask in asks)
+        self.cuts = tuple(layer.cut for layer in layers if layer.cut)
+        exemptions = [c for ask in asks for clause in ask.unless for c in clause.constraints]
+        self.paths = tuple(
+            {
+                constraint.selector: constraint
+                for constraint in (*exemptions, *self.constraints)
+                if any(isinstance(bound, Under) for bound in constraint.bounds)
+            }.values()
+        )
+
+    def preference(self) -> tuple[object, ...]:
+        """Where several routes allow a call, the one that fills in and cuts the least serves it."""
+        restricted = sum(not rule.is_any for rule in self.ownership.values())
+        shape = sorted(map(repr, (*self.binds, *self.constraints)))
+        return len(self.binds), len(self.cuts), restricted, self.role, shape
+
+
+def routes_of(role: str, ownership: Mapping[str, Ownership], layers: list[Layer]) -> list[Route]:
+    choices = product(*(layer.clauses for layer in layers))
+    return [Route(role, ownership, layers, clauses) for clauses in choices]
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A tool as one set of roles holds it."""
+
+    name: str
+    effect: Effect
+    line: int
+    definition: Definition
+    routes: tuple[Route, ...]
+    null_means_absent: tuple[str, ...]
+    """Bounded arguments whose own default is null. Sending null for one is the same as leaving it out."""

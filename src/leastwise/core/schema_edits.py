@@ -1,0 +1,76 @@
+"""Change one place in a JSON Schema, leaving the original and every other user of its `$ref`s as they were."""
+
+from collections.abc import Callable
+from typing import Any
+
+from leastwise.core.selectors import Selector, Step
+from leastwise.core.shapes import ALL_TYPES, NUMBERS, UNIONS, Document
+from leastwise.core.values import JsonObject
+
+Edit = Callable[[JsonObject], None]
+
+_OBJECT, _ARRAY = frozenset({"object"}), frozenset({"array"})
+
+
+class Editor:
+    def __init__(self, schema: JsonObject) -> None:
+        self._document = Document(schema)
+
+    def opened(self, node: Any) -> JsonObject:
+        """A copy that can be edited, with what `$ref` and `allOf` add folded in."""
+        merged: JsonObject = {}
+        for part in reversed(self._document.conjuncts(node)):
+            required = list(dict.fromkeys([*merged.get("required", ()), *part.get("required", ())]))
+            properties = {**merged.get("properties", {}), **part.get("properties", {})}
+            merged |= part
+            merged |= {"required": required} if required else {}
+            merged |= {"properties": properties} if properties else {}
+        merged.pop("$ref", None)
+        merged.pop("allOf", None)
+        # Two patterns cannot share one keyword, so the further ones stay where they were.
+        patterns = [part["pattern"] for part in self._document.conjuncts(node) if "pattern" in part]
+        return merged | ({"allOf": [{"pattern": p} for p in patterns[1:]]} if patterns[1:] else {})
+
+    def restricted(self, node: Any, types: frozenset[str]) -> JsonObject:
+        """An opened copy that admits only these types. A union with one branch left becomes that branch."""
+        schema = self.opened(node)
+        admitted = self._document.types(node) & types
+        for key in UNIONS:
+            if key in schema:
+                branches = [b for b in schema.pop(key) if self._document.types(b) & types]
+                if len(branches) == 1:
+                    schema = self.opened(branches[0]) | schema
+                elif branches:
+                    schema["anyOf"] = branches
+        if "anyOf" not in schema and admitted and admitted != ALL_TYPES:
+            schema["type"] = type_keyword(admitted)
+        if "enum" in schema and "null" not in types:
+            schema["enum"] = [choice for choice in schema["enum"] if choice is not None]
+        return schema
+
+    def at(self, node: Any, selector: Selector, edit: Edit, types: frozenset[str] = ALL_TYPES) -> JsonObject:
+        """A copy of `node` in which `edit` has changed the schema at `selector`."""
+        if not selector:
+            schema = self.restricted(node, types) if types != ALL_TYPES else self.opened(node)
+            edit(schema)
+            return schema
+        step, rest = selector[0], selector[1:]
+        if step is Step.THROUGH:
+            containers = self._document.types(node) & (_OBJECT | _ARRAY)
+            if containers == _OBJECT | _ARRAY:
+                return self.opened(node)
+            return self.at(node, (Step.EACH, *rest) if containers == _ARRAY else rest, edit, types)
+        schema = self.restricted(node, _ARRAY if step is Step.EACH else _OBJECT)
+        if isinstance(step, str) and "anyOf" in schema and step not in schema.get("properties", {}):
+            schema["anyOf"] = [self.at(branch, selector, edit, types) for branch in schema["anyOf"]]
+        elif isinstance(step, str):
+            properties = schema.get("properties", {})
+            schema["properties"] = {**properties, step: self.at(properties.get(step, {}), rest, edit, types)}
+        elif not isinstance(schema.get("items"), list):
+            schema["items"] = self.at(schema.get("items", {}), rest, edit, types)
+        return schema
+
+
+def type_keyword(types: frozenset[str]) -> str | list[str]:
+    names = sorted(types - {"integer"} if types >= NUMBERS else types)
+    return names[0] if len(names) == 1 else names

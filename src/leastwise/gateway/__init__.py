@@ -1,0 +1,1 @@
+"""The MCP entrance. It translates; the session decides."""

@@ -1,0 +1,70 @@
+"""A session as an MCP server. It has handlers for tools alone, so nothing else passes."""
+
+from importlib.metadata import version
+from typing import Any
+
+import mcp_types
+from mcp.server import Server, ServerRequestContext
+from mcp.shared.exceptions import MCPError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from leastwise.core.outcomes import Result, text_block
+from leastwise.core.values import JsonObject
+from leastwise.guard.session import ListedTool, Session
+
+# Some clients show the model only the structured result, so word of a cut has to be in there too.
+CUT_SHORT_KEY = "_cut_short"
+
+
+def mcp_server(session: Session) -> Server[Any]:
+    # The handlers return plain dicts, which the SDK accepts and which saves building models twice.
+    async def list_tools(context: ServerRequestContext[Any], _: object) -> Any:
+        tools = [_tool(tool, _is_modern(context)) for tool in await session.atools()]
+        return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
+
+    async def call_tool(context: ServerRequestContext[Any], params: mcp_types.CallToolRequestParams) -> Any:
+        result = await session.acall(params.name, params.arguments)
+        if result.code == "unknown_tool":
+            raise MCPError(mcp_types.INVALID_PARAMS, result.text)
+        return _result(result, _is_modern(context))
+
+    server: Server[Any] = Server(
+        "leastwise", version=version("leastwise"), on_list_tools=list_tools, on_call_tool=call_tool
+    )
+    server.middleware.clear()  # The SDK's tracing, which costs time on every call even with nothing to export to.
+    return server
+
+
+def _is_modern(context: ServerRequestContext[Any]) -> bool:
+    """Before the 2026-07-28 revision, a structured result had to be an object."""
+    return context.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+
+def _tool(tool: ListedTool, is_modern: bool) -> JsonObject:
+    listing = {
+        "name": tool.name,
+        "title": tool.title,
+        "description": tool.description,
+        "inputSchema": tool.input_schema,
+        "annotations": tool.annotations,
+    }
+    if tool.output_schema and (is_modern or tool.output_schema.get("type") == "object"):
+        return listing | {"outputSchema": tool.output_schema}
+    return listing
+
+
+def _result(result: Result, is_modern: bool) -> JsonObject:
+    reply = result.reply
+    message: JsonObject = {"resultType": "complete", "content": reply.content, "isError": result.is_error}
+    if reply.structured and type(reply.data) is dict:
+        message["structuredContent"] = reply.data | {CUT_SHORT_KEY: reply.cut_short} if reply.cut_short else reply.data
+    elif reply.structured and is_modern:
+        message["structuredContent"] = reply.data
+    elif reply.structured and not reply.content:
+        message["content"] = [text_block(reply.text)]
+    if result.is_error:
+        ours = {"status": result.status, "code": result.code, "approval_id": result.approval_id}
+        message["_meta"] = {**(reply.meta or {}), "leastwise": ours}
+    elif reply.meta:
+        message["_meta"] = reply.meta
+    return message

@@ -1,0 +1,62 @@
+"""Serve one session to the client that started this process."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
+
+from leastwise.core import limits
+from leastwise.gateway import streams
+from leastwise.gateway.server import mcp_server
+from leastwise.guard.session import Session
+from leastwise.tools.wire import Wire, error_message
+
+_FINISH_SECONDS = 5.0
+
+
+class _FromClient(Wire):
+    limit = limits.MESSAGE_BYTES
+    # More lenient than the SDK's parser, so that deep nesting, NaN and broken text reach the guard,
+    # which records them and tells the model what to change.
+    parse = json.loads
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        super().__init__(reader, writer)
+        self._unanswered: set[object] = set()
+
+    async def __anext__(self) -> SessionMessage:
+        item = await super().__anext__()
+        message = item.message
+        if type(message) is JSONRPCRequest:
+            self._unanswered.add(message.id)
+        elif type(message) is JSONRPCNotification and message.method == "notifications/cancelled":
+            with suppress(TypeError):
+                self._unanswered.discard((message.params or {}).get("requestId"))
+        return item
+
+    async def send(self, item: SessionMessage) -> None:
+        if type(item.message) is JSONRPCResponse or type(item.message) is JSONRPCError:
+            self._unanswered.discard(item.message.id)
+        await super().send(item)
+
+    async def unreadable(self, line: bytes, request_id: RequestId | None, problem: str, code: int) -> None:
+        await self.send(error_message(request_id, code, f"The request {problem}, so nothing ran."))
+
+    async def ended(self) -> None:
+        """Let running calls finish: cutting one off would leave its outcome unknown."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FINISH_SECONDS):
+                while self._unanswered:  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
+
+
+async def serve(session: Session, descriptors: streams.Descriptors) -> None:
+    server = mcp_server(session)
+    async with streams.opened(descriptors) as (reader, writer):
+        wire = _FromClient(reader, writer)
+        # The servers start while the client shakes hands, and any that fails is named in the log at once.
+        starting = asyncio.create_task(session.atools())
+        await server.run(wire, wire, server.create_initialization_options())
+        await asyncio.wait([starting], timeout=_FINISH_SECONDS)

@@ -1,0 +1,1 @@
+"""`Guard` and `Session`: the call sequence, wired to real tools and a real store."""

@@ -1,0 +1,72 @@
+"""Find each tool's code or locked definition."""
+
+from collections.abc import Iterable, Mapping
+
+from leastwise.core.definitions import Definition
+from leastwise.core.masking import describe
+from leastwise.policy.faults import Faults, suggest
+from leastwise.policy.lockfile import Lock
+from leastwise.policy.model import FromHost, InPython, Policy, PolicyTool
+from leastwise.tools.imports import import_target
+from leastwise.tools.in_process import Code, HostTool
+from leastwise.tools.tool import Tool
+
+
+def by_name(tools: Iterable[HostTool]) -> dict[str, HostTool]:
+    named: dict[str, HostTool] = {}
+    for tool in tools:
+        name = tool.name if isinstance(tool, Tool) else getattr(tool, "__name__", None)
+        if name is None:
+            raise TypeError(f"{tool!r} is not a named function: wrap it in a Tool")
+        if named.setdefault(name, tool) != tool:
+            raise ValueError(f"two different tools are called `{name}`")
+    return named
+
+
+def host_code(policy: Policy, given: Mapping[str, HostTool], faults: Faults) -> dict[str, Code]:
+    """A tool that the host gives and the policy does not name is left out: it does not exist."""
+    found = {}
+    for tool in policy.tools.values():
+        if isinstance(tool.backend, FromHost) and tool.name not in given:
+            spare = [name for name in given if name not in policy.tools]
+            hint = "Add `python: module:function` or `server: NAME`, or pass it in Guard(tools=[...])."
+            hint = f"{hint} {suggest(tool.name, spare, '')}".replace("Choose from", "It was given").strip()
+            faults.add(tool.line, f"nothing runs `{tool.name}`", hint)
+        elif isinstance(tool.backend, FromHost):
+            found |= _described(tool, given[tool.name], faults)
+        elif tool.backend is not None and tool.name in given:
+            hint = "Take it out of Guard(tools=[...]), or remove `python` or `server` here."
+            faults.add(tool.line, f"`{tool.name}` is given both by the policy and by the host", hint)
+    return found
+
+
+def python_code(policy: Policy, tools: Iterable[PolicyTool], faults: Faults) -> dict[str, Code]:
+    found = {}
+    for tool in tools:
+        if isinstance(tool.backend, InPython):
+            try:
+                target = import_target(tool.backend.target, policy.folder)
+            except (Exception, SystemExit) as error:
+                hint = "Check the name. Modules are looked for beside the policy, then among installed packages."
+                if isinstance(error, AttributeError) and error.name and error.obj is not None:
+                    hint = suggest(error.name, [name for name in dir(error.obj) if not name.startswith("_")], hint)
+                problem = str(error) if isinstance(error, ImportError | AttributeError) else describe(error)
+                faults.add(tool.line, f"cannot import `{tool.backend.target}`: {problem}", hint)
+            else:
+                found |= _described(tool, target, faults)
+    return found
+
+
+def _described(tool: PolicyTool, source: HostTool, faults: Faults) -> dict[str, Code]:
+    try:
+        return {tool.name: Code.of(source)}
+    except (TypeError, ValueError) as error:
+        hint = "Give it named parameters of types that JSON can carry, or wrap it in a Tool with a schema."
+        faults.add(tool.line, f"`{tool.name}` cannot be a tool: {error}", hint)
+        return {}
+
+
+def definitions(policy: Policy, lock: Lock, code: Mapping[str, Code]) -> dict[str, Definition]:
+    """A tool's own code where it is at hand, and otherwise what the lock says of it."""
+    locked = {n: Definition(lock[t.backend]) for n, t in policy.tools.items() if t.backend and t.backend in lock}
+    return locked | {name: found.definition for name, found in code.items()}

@@ -1,0 +1,69 @@
+"""Give each of a policy's tools and records the port that serves it."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from leastwise.core.definitions import Definition
+from leastwise.core.world import Port
+from leastwise.policy.faults import Faults, suggest
+from leastwise.policy.lockfile import Lock
+from leastwise.policy.model import OnServer, Policy, RecordKind
+from leastwise.tools.background import Background
+from leastwise.tools.callee import Callee
+from leastwise.tools.in_process import Code, InProcessTool
+from leastwise.tools.loaders import Punctual, ToolLoader
+from leastwise.tools.servers import Gate, ServerTool, Upstream
+
+TOOL_SECONDS = 60.0
+LOADER_SECONDS = 10.0
+
+HostLoaders = Mapping[str, Callable[[Any], Any]]
+
+
+def check_loaders(policy: Policy, given: HostLoaders, faults: Faults) -> None:
+    for kind in policy.records.values():
+        if kind.lookup is None and not callable(given.get(kind.name)):
+            hint = f'Add `load: {{tool: ..., arg: ...}}`, or pass Guard(records={{"{kind.name}": function}}).'
+            faults.add(kind.line, f"nothing loads the record `{kind.name}`", hint)
+        elif kind.lookup is not None and kind.name in given:
+            hint = "Take it out of Guard(records=...), or remove `load` here."
+            faults.add(kind.line, f"`{kind.name}` is loaded both by the policy and by the host", hint)
+    for name in given.keys() - policy.records.keys():
+        hint = suggest(name, policy.records, "Declare it under `records`: until then, nothing checks its owner.")
+        faults.add(1, f"the host gives a loader for `{name}`, which is no kind of record here", hint)
+
+
+@dataclass(frozen=True)
+class Wiring:
+    policy: Policy
+    code: Mapping[str, Code]
+    host_loaders: HostLoaders
+    upstreams: Mapping[str, Upstream]
+    background: Background
+
+    def ports(
+        self, lock: Lock, definitions: Mapping[str, Definition]
+    ) -> tuple[dict[str, Port], dict[str, Port], dict[str, Port]]:
+        """The tools, the gates and the loaders."""
+        tools = {name: self._tool(name, lock, tool.timeout, TOOL_SECONDS) for name, tool in self.policy.tools.items()}
+        gates: dict[str, Port] = {name: Gate(port) for name, port in tools.items() if isinstance(port, ServerTool)}
+        return tools, gates, {name: self._loader(kind, lock, definitions) for name, kind in self.policy.records.items()}
+
+    def _tool(self, name: str, lock: Lock, stated: float | None, default: float) -> Port:
+        backend = self.policy.tools[name].backend
+        if isinstance(backend, OnServer):
+            return ServerTool(self.upstreams[backend.server], backend.name, lock.get(backend), stated or default)
+        return InProcessTool(self.code[name], self.background, stated or default, must_time_out=stated is not None)
+
+    def _loader(self, kind: RecordKind, lock: Lock, definitions: Mapping[str, Definition]) -> Port:
+        timeout = kind.timeout or LOADER_SECONDS
+        if kind.lookup is None:
+            load = self.host_loaders[kind.name]
+            is_async, stated = inspect.iscoroutinefunction(load), kind.timeout is not None
+            return Punctual(Callee(load, self.background, timeout, is_async=is_async, must_time_out=stated), timeout)
+        tool = self._tool(kind.lookup.tool, lock, kind.timeout, LOADER_SECONDS)
+        loader = ToolLoader(tool, definitions[kind.lookup.tool], kind.lookup.argument)
+        # A server's call times out by itself, and the time that it takes to start must not count.
+        return loader if isinstance(tool, ServerTool) else Punctual(loader, timeout)

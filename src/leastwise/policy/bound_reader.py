@@ -1,0 +1,173 @@
+"""Read the keys that bound one value."""
+
+import os
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from leastwise.core.addresses import Domains, Hosts, domain_entry, host_entry
+from leastwise.core.bounds import Bound, Matches, Max, MaxLength, Min, OneOf, RecordId
+from leastwise.core.folders import Glob, Under, folded
+from leastwise.core.operands import CallerValue, RecordValue, Reference
+from leastwise.core.patterns import Pattern
+from leastwise.core.values import closest, shorten
+from leastwise.policy.disk import Disk
+from leastwise.policy.faults import suggest
+from leastwise.policy.reader import Reader
+from leastwise.policy.yaml_nodes import Node
+
+_DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.[\w-]+)+")
+_WILD = re.compile(r"[*?[]")
+
+
+class BoundReader:
+    def __init__(self, read: Reader, disk: Disk, kinds: Collection[str]) -> None:
+        self._read = read
+        self._faults = read.faults
+        self._disk = disk
+        self.kinds = kinds
+
+    def bounds(self, rule: dict[str, Node]) -> list[Bound]:
+        readers: dict[str, Callable[[Node], Bound | None]] = {
+            "record": self._record,
+            "one_of": self._one_of,
+            "min": lambda node: self._limit(node, Min, self._read.number),
+            "max": lambda node: self._limit(node, Max, self._read.number),
+            "max_length": lambda node: self._limit(node, MaxLength, self._read.count),
+            "matches": self._matches,
+            "hosts": self._hosts,
+            "domains": self._domains,
+            "under": lambda node: self._under(node, rule),
+        }
+        for key in ("except", "folders"):
+            if key in rule and "under" not in rule:
+                self._faults.add(rule[key].line, f"`{key}` needs `under`", "Add `under:` with the folders to allow.")
+        return [bound for key, read in readers.items() if key in rule and (bound := read(rule[key]))]
+
+    def reference(self, node: Node, *, to_records: bool = True) -> Reference | None:
+        """What the node names, if it reads as `caller.X` or `KIND.field`."""
+        if not isinstance(node.value, str) or not _DOTTED.fullmatch(node.value):
+            return None
+        subject, *path = node.value.split(".")
+        if subject == "caller" and len(path) == 1:
+            return CallerValue(path[0])
+        return RecordValue(subject, tuple(path)) if to_records and subject in self.kinds else None
+
+    def is_literal(self, node: Node) -> bool:
+        """False, with a fault, for text that was almost certainly meant to name a caller's value."""
+        if isinstance(node.value, str) and _DOTTED.fullmatch(node.value):
+            subject, *path = node.value.split(".")
+            if subject == "caller" or (path[0] in ("id", "tenant", "roles") and closest(subject, ["caller"])):
+                self._faults.add(node.line, f"`{node.value}` names nothing", f"Did you mean `caller.{path[0]}`?")
+                return False
+        return self._read.is_in_plain_sight(node)
+
+    def _unknown_subject(self, node: Node, what: str, literal_form: str) -> None:
+        subject = node.written.partition(".")[0]
+        near = closest(subject, ["caller", *self.kinds])
+        hint = suggest(subject, [near]) if near and near != subject else f"Write {literal_form}."
+        self._faults.add(node.line, f"`{shorten(node.written)}` in {what} is not `caller.X` or `KIND.field`", hint)
+
+    def _record(self, node: Node) -> Bound | None:
+        kind = self._read.name(node, "kind of record", self.kinds, "records")
+        return RecordId(node.line, kind) if kind else None
+
+    def _limit(
+        self, node: Node, bound: type[Min | Max | MaxLength], literal: Callable[[Node, str], float | None]
+    ) -> Bound | None:
+        limit: float | Reference | None = self.reference(node)
+        if limit is None and _DOTTED.fullmatch(node.written):
+            self._unknown_subject(node, f"`{bound.key}`", "a number, or declare that kind under `records`")
+        elif limit is None:
+            limit = literal(node, f"`{bound.key}`")
+        return None if limit is None else bound(node.line, limit)
+
+    def _listed(self, node: Node, key: str) -> tuple[list[Node], tuple[Reference, ...]]:
+        """A list's literals and references. One reference may stand in place of the list."""
+        if whole := self.reference(node):
+            return [], (whole,)
+        if _DOTTED.fullmatch(node.written):
+            self._unknown_subject(node, f"`{key}`", f"a list of values in brackets: [{shorten(node.written)}]")
+            return [], ()
+        literals, named = [], []
+        for item in self._read.items(node, f"`{key}`"):
+            # In a list of hosts or paths, `order.example.com` is a name like any other.
+            if reference := self.reference(item, to_records=key == "one_of"):
+                named.append(reference)
+            elif self.is_literal(item) if key == "one_of" else self._read.text(item, f"an item of `{key}`"):
+                literals.append(item)
+        return literals, tuple(named)
+
+    def _one_of(self, node: Node) -> Bound:
+        items, named = self._listed(node, "one_of")
+        literals = []
+        for item in items:
+            if item.value in (None, "") or isinstance(item.value, list | dict):
+                hint = "List text, numbers or booleans. A null or empty value matches nothing: use `optional: true`."
+                self._read.wrong(item, "an item of `one_of`", "a single value", hint)
+            elif type(item.value) is not float or self._read.number(item, "an item of `one_of`") is not None:
+                literals.append(item.value)
+        return OneOf(node.line, tuple(literals), named)
+
+    def _matches(self, node: Node) -> Bound | None:
+        source = self._read.text(node, "`matches`")
+        try:
+            return Matches(node.line, Pattern.compile(source)) if source else None
+        except ValueError as error:
+            hint = "Use classes, groups, `|` and repeats. It always has to match the whole value."
+            self._faults.add(node.line, f"the pattern cannot be used: {error}", hint)
+            return None
+
+    def _hosts(self, node: Node) -> Bound:
+        hint = "Write `api.example.com`, `*.example.com` or `http://127.0.0.1:8080`: ASCII, with no path."
+        return Hosts(node.line, *self._addresses(node, "hosts", host_entry, hint))
+
+    def _domains(self, node: Node) -> Bound:
+        hint = "Write `example.com` or `*.example.com`: ASCII, with no `@`."
+        return Domains(node.line, *self._addresses(node, "domains", domain_entry, hint))
+
+    def _addresses(
+        self, node: Node, key: str, parse: Callable[[str], Any], hint: str
+    ) -> tuple[tuple[str, ...], tuple[Reference, ...]]:
+        items, named = self._listed(node, key)
+        for item in items:
+            if parse(item.written) is None:
+                self._faults.add(item.line, f"`{shorten(item.written)}` cannot be one of `{key}`", hint)
+        return tuple(item.written for item in items), named
+
+    def _under(self, node: Node, rule: dict[str, Node]) -> Bound:
+        items, named = self._listed(node, "under")
+        for item in items:
+            if "*" in item.written:
+                hint = "Name the folder itself: everything in it is allowed. Globs go in `except`."
+                self._faults.add(item.line, f"`{shorten(item.written)}` is a glob, not a path", hint)
+        roots = tuple(real for item in items if (real := self._real(item.written, item.line)))
+        globs = (glob for item in self._read.items(rule.get("except"), "`except`") for glob in self._globs(item))
+        folders = self._read.flag(rule.get("folders"), "`folders`")
+        return Under(node.line, roots, named, tuple(item.written for item in items), tuple(globs), folders)
+
+    def _real(self, path: str, line: int) -> str | None:
+        try:
+            return self._disk.resolve(path)
+        except (OSError, ValueError) as error:
+            reason = error.strerror if isinstance(error, OSError) else error
+            self._faults.add(line, f"`{shorten(path)}` cannot be used as a path: {reason}", "Write it with `/`.")
+            return None
+
+    def _globs(self, node: Node) -> list[Glob]:
+        """Each place that the user may have meant. Excepting too much is safe; too little is a leak."""
+        text = self._read.text(node, "an item of `except`")
+        if text is None:
+            return []
+        parts = [part for part in text.split("/") if part not in ("", ".")]
+        wild = next((at for at, part in enumerate(parts) if _WILD.search(part)), len(parts))
+        if text.startswith("!") or re.search(r"\{.*,.*\}|\\", text) or ".." in parts[wild:]:
+            hint = "A glob has `*`, `?`, `[abc]` and `**`, with `/` between names. List each alternative by itself."
+            self._faults.add(node.line, f"`{shorten(text)}` is not a glob that we read", hint)
+            return []
+        segments = tuple(map(folded, parts))
+        base = self._real(os.path.join("/" if text.startswith("/") else "", *parts[:wild]) or ".", node.line)
+        globs = [Glob(segments[wild:], base)] if base else []
+        if not text.startswith(("/", "~/", "./", "../")):
+            globs.append(Glob(("**", *segments) if len(parts) == 1 else segments, None))
+        return globs

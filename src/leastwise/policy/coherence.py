@@ -1,0 +1,56 @@
+"""Faults that lie between the parts of a policy, and need no tool's schema to find."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from math import prod
+
+from leastwise.core import limits
+from leastwise.core.bounds import RecordId
+from leastwise.core.constraints import Constraint, RecordConstraint
+from leastwise.core.operands import RecordValue
+from leastwise.core.rules import Clause
+from leastwise.core.selectors import spell
+from leastwise.policy.faults import Faults
+from leastwise.policy.model import Policy, Rule
+
+
+def check_coherence(policy: Policy, faults: Faults) -> None:
+    for kind in policy.records.values():
+        loader = policy.tools.get(kind.lookup.tool) if kind.lookup else None
+        if kind.lookup and loader and loader.effect != "read":
+            hint = "Load it with a tool whose effect is `read`: a loader runs before the call is allowed."
+            faults.add(kind.lookup.line, f"`{loader.name}` has the effect `{loader.effect}`", hint)
+    for tool in policy.tools:
+        for rules in policy.stacks(tool):
+            if all(rule.sound for rule in rules):
+                _check_stack(tool, rules, faults)
+
+
+def _check_stack(tool: str, rules: tuple[Rule, ...], faults: Faults) -> None:
+    if prod(len(rule.layer.clauses) for rule in rules) > limits.ALTERNATIVES:
+        message = f"`{tool}` has more than {limits.ALTERNATIVES} combinations of alternative `args`"
+        faults.add(rules[-1].line, message, "Join some with `one_of`, or split the tool in two.")
+        return
+    exemptions = [clause for rule in rules if rule.layer.ask for clause in rule.layer.ask.unless]
+    for clauses in product(*(rule.layer.clauses for rule in rules)):
+        for reading in (*clauses, *exemptions):
+            loaded = {kind for clause in (*clauses, reading) for kind in kinds_named(clause)}
+            for value, line in (found for c in reading.constraints for found in record_values(c)):
+                if value.kind not in loaded:
+                    message = f"`{value.kind}.{'.'.join(value.path)}` reads a record that `{tool}` does not name"
+                    faults.add(line, message, f"Give the argument that holds its id `record: {value.kind}`.")
+        for first, second in combinations([bind for clause in clauses for bind in clause.binds], 2):
+            if first.selector == second.selector and repr(first) != repr(second):
+                message = f"`{spell(first.selector)}` is already bound on line {first.line}"
+                faults.add(second.line, message, "Bind it in one place: on the tool, or in each role.")
+
+
+def kinds_named(clause: Clause) -> Iterator[str]:
+    return (bound.kind for c in clause.constraints for bound in c.bounds if isinstance(bound, RecordId))
+
+
+def record_values(constraint: Constraint) -> Iterator[tuple[RecordValue, int]]:
+    if isinstance(constraint, RecordConstraint):
+        yield constraint.subject, constraint.line
+    for bound in constraint.bounds:
+        yield from ((value, bound.line) for value in bound.references if isinstance(value, RecordValue))

@@ -1,0 +1,204 @@
+"""Read a policy file, section by section."""
+
+import hashlib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from leastwise.core import limits
+from leastwise.core.ownership import Ownership
+from leastwise.core.rules import Effect
+from leastwise.core.values import shorten
+from leastwise.policy import vocabulary
+from leastwise.policy.bound_reader import BoundReader
+from leastwise.policy.coherence import check_coherence
+from leastwise.policy.disk import Disk
+from leastwise.policy.faults import Faults
+from leastwise.policy.model import (
+    Backend,
+    FromHost,
+    InPython,
+    Lookup,
+    OnServer,
+    Policy,
+    PolicyTool,
+    RecordKind,
+    Role,
+    Rule,
+)
+from leastwise.policy.reader import Reader
+from leastwise.policy.rule_reader import RuleReader
+from leastwise.policy.server_reader import read_sandbox, read_server
+from leastwise.policy.yaml_nodes import Node, parse, too_large
+
+_TOOL_NAME = re.compile(rf"[A-Za-z0-9_-]{{1,{limits.TOOL_NAME_LENGTH}}}")
+_PYTHON_TARGET = re.compile(r"[\w-]+(?:\.[\w-]+)*(?<!\.py):\w+(?:\.\w+)*")
+_KIND_NAME = re.compile(r"(?!caller$)[^\W\d][\w-]*")
+
+
+def read_policy(file: str | os.PathLike[str]) -> tuple[Policy, Faults]:
+    """The policy and its faults so far. With any fault, the policy is good only for finding more."""
+    faults = Faults(os.fspath(file))
+    try:
+        with open(file, "rb") as stream:
+            source = stream.read(limits.POLICY_BYTES + 1)
+    except OSError as error:
+        hint = "Write a policy there, or give the path of yours (`--policy` on the command line)."
+        raise faults.fatal(1, f"cannot read the policy: {error.strerror}", hint) from None
+    if len(source) > limits.POLICY_BYTES:
+        raise too_large(faults, 1)
+    root = parse(source, faults)
+    if not isinstance(root.value, dict):
+        problem = "the policy is empty" if root.value is None else "the policy is not a mapping"
+        raise faults.fatal(root.line, problem, "Start it with `version: 1`, then `tools:` and `roles:`.")
+    path = Path(file).absolute()
+    policy = _Sections(root, path.parent.resolve() / path.name, faults).policy(hashlib.sha256(source).hexdigest())
+    check_coherence(policy, faults)
+    return policy, faults
+
+
+class _Sections:
+    def __init__(self, root: Node, path: Path, faults: Faults) -> None:
+        self._path = path
+        self._faults = faults
+        self._read = read = Reader(faults)
+        self._top = read.mapping(root, "the policy", vocabulary.POLICY, "version")
+        self._sections = {key: read.entries(self._top.get(key), f"`{key}`") for key in vocabulary.POLICY.known[1:]}
+        bounds = BoundReader(read, Disk(path.parent), self._sections["records"])
+        self._rules = RuleReader(read, bounds, self._sections["roles"])
+        self._tools: dict[str, PolicyTool] = {}
+        self._groups: dict[str, tuple[str, ...]] = {}
+
+    def policy(self, digest: str) -> Policy:
+        version, sections = self._top.get("version"), self._sections
+        if version is not None and version.written != "1":
+            self._read.wrong(version, "`version`", "1", "Write `version: 1`, or upgrade Leastwise.")
+        servers = {name: read_server(self._read, name, node) for name, node in sections["servers"].items()}
+        for name, node in sections["tools"].items():
+            keys = self._read.mapping(node, f"the tool `{name}`", vocabulary.TOOL, "effect")
+            self._add_tool(replace(self._tool(name, node, keys), backend=self._backend(name, node, keys)))
+        for name, node in sections["sets"].items():
+            self._add_set(name, node)
+        records = {name: self._record(name, node) for name, node in sections["records"].items()}
+        ownership = {name: kind.ownership for name, kind in records.items()}
+        roles = {name: self._role(name, node, ownership) for name, node in sections["roles"].items()}
+        agents = {
+            name: self._holdings(self._read.mapping(node, f"the agent `{name}`", vocabulary.AGENT, "tools"))
+            for name, node in sections["agents"].items()
+        }
+        named = agents if "agents" in self._top else None
+        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named)
+
+    def _tool(self, name: str, node: Node, keys: dict[str, Node]) -> PolicyTool:
+        read = self._read
+        effect = cast(Effect, read.name(keys.get("effect"), "effect", vocabulary.EFFECTS) or "read")
+        rule = self._rules.rule(keys, node.line, "args", asks_by_default=effect == "delete")
+        if not isinstance(node.value, dict) or len(keys) != len(node.value):
+            rule = replace(rule, sound=False)
+        description = read.text(keys.get("description"), "`description`")
+        return PolicyTool(
+            name, None, effect, description, read.duration(keys.get("timeout"), "`timeout`"), rule, node.line
+        )
+
+    def _backend(self, name: str, node: Node, keys: dict[str, Node]) -> Backend | None:
+        read = self._read
+        if "sandbox" in keys and "python" not in keys:
+            hint = "Put it on the tool's server, or remove it."
+            self._faults.add(keys["sandbox"].line, "only a server or a `python` tool has a `sandbox`", hint)
+        elif "name" in keys and "server" not in keys:
+            self._faults.add(
+                keys["name"].line, "`name` is a server's own name for a tool", "Add `server`, or remove it."
+            )
+        elif "python" in keys and "server" in keys:
+            self._faults.add(node.line, f"`{name}` has both `python` and `server`", "Keep the one that runs it.")
+        elif "server" in keys:
+            server = read.name(keys["server"], "server", self._sections["servers"], "servers")
+            return OnServer(server, read.text(keys.get("name"), "`name`") or name) if server else None
+        elif "python" in keys:
+            read_sandbox(read, keys.get("sandbox"))
+            if _PYTHON_TARGET.fullmatch(keys["python"].written):
+                return InPython(keys["python"].written)
+            hint = "For `def get_order` in shop/tools.py, write `shop.tools:get_order`."
+            read.wrong(keys["python"], "`python`", "a module and a function", hint)
+        elif isinstance(node.value, dict) and len(keys) == len(node.value):
+            return FromHost(name)
+        return None
+
+    def _add_tool(self, tool: PolicyTool) -> None:
+        if not _TOOL_NAME.fullmatch(tool.name):
+            rule = f"Use up to {limits.TOOL_NAME_LENGTH} letters, digits, `_` and `-`"
+            hint = f"{rule}. Under `tools`, a server's tool can take a new name and keep its own in `name`."
+            self._faults.add(tool.line, f"clients would not accept `{shorten(tool.name, 80)}` as a tool's name", hint)
+        if self._claim(tool.name, tool.line, (tool.name,)):
+            self._tools[tool.name] = tool
+
+    def _claim(self, name: str, line: int, members: tuple[str, ...]) -> bool:
+        if name in self._groups:
+            first = self._tools[name].line if name in self._tools else self._sections["sets"][name].line
+            hint = "Keep one. For two servers' tools of one name, rename one under `tools` and set its `name`."
+            self._faults.add(line, f"`{name}` is already declared on line {first}", hint)
+            return False
+        self._groups[name] = members
+        return True
+
+    def _add_set(self, name: str, node: Node) -> None:
+        keys = self._read.mapping(node, f"the set `{name}`", vocabulary.SET, "tools", "effect")
+        shared, backend = self._tool(name, node, keys), self._backend(name, node, keys)
+        items = self._read.items(keys.get("tools"), "`tools`")
+        members = [(member, item.line) for item in items if (member := self._read.text(item, "a tool's name"))]
+        for member, line in members:
+            own = replace(backend, name=member) if isinstance(backend, OnServer | FromHost) else None
+            self._add_tool(replace(shared, name=member, backend=own, line=line))
+        self._claim(name, node.line, tuple(member for member, _ in members if member in self._tools))
+
+    def _record(self, name: str, node: Node) -> RecordKind:
+        read = self._read
+        if not _KIND_NAME.fullmatch(name):
+            self._faults.add(
+                node.line, f"`{shorten(name)}` cannot name a kind of record", "Use one word, like `order`."
+            )
+        keys = read.mapping(node, f"the record `{name}`", vocabulary.RECORD, "belongs")
+        lookup = None
+        if "load" in keys:
+            load = read.mapping(keys["load"], "`load`", vocabulary.LOAD, "tool", "arg")
+            tool = read.name(load.get("tool"), "tool", self._tools, "tools")
+            lookup = Lookup(tool or "", read.text(load.get("arg"), "`arg`") or "", keys["load"].line)
+        ownership = (
+            self._rules.ownership(keys["belongs"], "`belongs`") if "belongs" in keys else Ownership((), node.line)
+        )
+        return RecordKind(name, lookup, ownership, read.duration(keys.get("timeout"), "`timeout`"), node.line)
+
+    def _holdings(self, keys: dict[str, Node]) -> frozenset[str]:
+        items = self._read.items(keys.get("tools"), "`tools`")
+        names = (self._read.name(item, "tool", self._groups, "tools") for item in items)
+        return frozenset(tool for name in names if name for tool in self._groups[name])
+
+    def _role(self, name: str, node: Node, ownership: dict[str, Ownership]) -> Role:
+        read = self._read
+        keys = read.mapping(node, f"the role `{name}`", vocabulary.ROLE, "tools")
+        tools = self._holdings(keys)
+        narrow: dict[str, tuple[Rule, ...]] = {}
+        for group, entry in sorted(read.entries(keys.get("narrow"), "`narrow`").items()):
+            rule = self._rules.rule(
+                read.mapping(entry, f"`narrow` of `{group}`", vocabulary.LAYER), entry.line, "narrow"
+            )
+            if not read.is_known(group, entry.line, "tool", self._groups, "tools"):
+                continue
+            if tools.isdisjoint(self._groups[group]):
+                hint = "Add it to the role's `tools`, or remove this rule."
+                self._faults.add(entry.line, f"`{name}` narrows `{group}`, which it does not hold", hint)
+            narrow |= {tool: (*narrow.get(tool, ()), rule) for tool in self._groups[group] if tool in tools}
+        reach = dict(ownership)
+        for kind, entry in read.entries(keys.get("records"), "`records`").items():
+            read.is_known(kind, entry.line, "kind of record", ownership, "records")
+            if isinstance(entry.value, str) and entry.value != "any":
+                read.wrong(
+                    entry, f"the rule for `{kind}`", "`any` or a mapping", "Write `any`, or `{tenant: caller.tenant}`."
+                )
+            elif entry.value == "any":
+                reach[kind] = Ownership(((),), entry.line)
+            else:
+                reach[kind] = self._rules.ownership(entry, f"the rule for `{kind}`")
+        return Role(name, tools, narrow, reach)

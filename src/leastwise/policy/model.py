@@ -1,0 +1,137 @@
+"""A policy as it was read: immutable, with the line of everything that can be at fault."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from leastwise.core.ownership import Ownership
+from leastwise.core.rules import Clause, Effect, Layer
+from leastwise.core.selectors import Selector
+from leastwise.core.values import JsonObject
+
+
+@dataclass(frozen=True)
+class Mention:
+    """An argument that a rule names, and what the rule says of it beyond its bounds."""
+
+    selector: Selector
+    line: int
+    secret: bool = False
+    unbounded: str | None = None
+    schema: JsonObject | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A tool's own rule, or a role's `narrow` of it."""
+
+    layer: Layer
+    mentions: tuple[Mention, ...]
+    line: int
+    sound: bool
+    """False if it had faults. Checks that would only repeat them are then skipped."""
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        """Those under `args`, and those under `unless`."""
+        return *self.layer.clauses, *(self.layer.ask.unless if self.layer.ask else ())
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+    line: int
+    variables: Mapping[str, int]
+    """Each `${VAR}` that it needs, and the line that names it."""
+
+
+@dataclass(frozen=True)
+class OnServer:
+    server: str
+    name: str
+
+
+@dataclass(frozen=True)
+class InPython:
+    target: str
+
+
+@dataclass(frozen=True)
+class FromHost:
+    name: str
+
+
+Backend = OnServer | InPython | FromHost
+
+
+@dataclass(frozen=True)
+class PolicyTool:
+    name: str
+    backend: Backend | None
+    """None if the policy's word on it was at fault."""
+    effect: Effect
+    description: str | None
+    timeout: float | None
+    rule: Rule
+    line: int
+
+
+@dataclass(frozen=True)
+class Lookup:
+    tool: str
+    argument: str
+    line: int
+
+
+@dataclass(frozen=True)
+class RecordKind:
+    name: str
+    lookup: Lookup | None
+    ownership: Ownership
+    timeout: float | None
+    line: int
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    tools: frozenset[str]
+    narrow: Mapping[str, tuple[Rule, ...]]
+    ownership: Mapping[str, Ownership]
+    """For every kind of record: the role's own rule, or else the record's."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    path: Path
+    digest: str
+    servers: Mapping[str, Server]
+    records: Mapping[str, RecordKind]
+    tools: Mapping[str, PolicyTool]
+    groups: Mapping[str, tuple[str, ...]]
+    """The tools that each name stands for: a set's members, or a tool alone."""
+    roles: Mapping[str, Role]
+    agents: Mapping[str, frozenset[str]] | None
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def lock_path(self) -> Path:
+        return self.folder / "leastwise.lock"
+
+    def rules_for(self, tool: str, role: Role) -> tuple[Rule, ...]:
+        return self.tools[tool].rule, *role.narrow.get(tool, ())
+
+    def stacks(self, tool: str) -> list[tuple[Rule, ...]]:
+        """Each stack of rules that a call of this tool can meet. For a tool that nobody holds, its own."""
+        holders = [role for role in self.roles.values() if tool in role.tools]
+        narrowed = [self.rules_for(tool, role) for role in holders if tool in role.narrow]
+        return narrowed if holders and len(narrowed) == len(holders) else [(self.tools[tool].rule,), *narrowed]
+
+    def rules(self, tool: str) -> list[Rule]:
+        """The tool's own rule, and every role's narrowing of it."""
+        return [self.tools[tool].rule, *(rule for stack in self.stacks(tool) for rule in stack[1:])]

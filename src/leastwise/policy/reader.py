@@ -1,0 +1,153 @@
+"""Typed reads of policy nodes. A read that fails adds a fault and gives nothing, so reading can go on."""
+
+import math
+import re
+from collections.abc import Collection
+
+from leastwise.core.values import shorten
+from leastwise.policy.faults import Faults, suggest
+from leastwise.policy.vocabulary import Keys
+from leastwise.policy.yaml_nodes import Node
+
+_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d)")
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_VARIABLE = re.compile(r"\$\{[^}]*\}")
+
+
+class Reader:
+    def __init__(self, faults: Faults) -> None:
+        self.faults = faults
+
+    def wrong(self, node: Node, what: str, wanted: str, hint: str) -> None:
+        found = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(node.value))
+        found = found or f"{'the text ' * isinstance(node.value, str)}`{shorten(node.written)}`"
+        self.faults.add(node.line, f"{what} must be {wanted}, but is {found}", hint)
+
+    def entries(self, node: Node | None, what: str) -> dict[str, Node]:
+        """A mapping whose keys the user chooses."""
+        if node is None:
+            return {}
+        if not isinstance(node.value, dict):
+            self.wrong(node, what, "a mapping", "Write `key: value` pairs, indented under it or inside { }.")
+            return {}
+        return node.value
+
+    def mapping(self, node: Node | None, what: str, keys: Keys, *required: str) -> dict[str, Node]:
+        """A mapping whose keys are ours."""
+        entries = self.entries(node, what)
+        strays = [key for key in entries if key not in keys.known]
+        for key in strays:
+            if key in keys.unsupported:
+                hint = "Remove it: this version would not enforce it."
+                self.faults.add(entries[key].line, f"`{key}` is not supported yet", hint)
+            elif re.fullmatch("[0-9.]+", key) and entries[key].value is None:
+                hint = "If it is the end of a number, write the number with no comma in it."
+                self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", hint)
+            else:
+                self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", suggest(key, keys.known))
+        if node is not None and isinstance(node.value, dict):
+            for key in required:
+                if key not in entries and not any(f"`{key}`" in suggest(stray, keys.known) for stray in strays):
+                    self.faults.add(node.line, f"{what} has no `{key}`", _HOW_TO_ADD.get(key, f"Add `{key}`."))
+        return {key: value for key, value in entries.items() if key in keys.known}
+
+    def items(self, node: Node | None, what: str) -> list[Node]:
+        if node is None:
+            return []
+        if not isinstance(node.value, list):
+            self.wrong(node, what, "a list", f"Write it in brackets: [{shorten(node.written)}].")
+            return []
+        return node.value
+
+    def alternatives(self, node: Node) -> list[Node]:
+        """One mapping, or a list of them."""
+        return node.value if isinstance(node.value, list) else [node]
+
+    def setting(self, node: Node | None, what: str) -> str | None:
+        """Text in a connection setting, where `${VAR}` is allowed."""
+        if node is None:
+            return None
+        if node.value is None or isinstance(node.value, list | dict) or "\0" in node.written:
+            self.wrong(node, what, "text", "Put the text in quotes.")
+            return None
+        return node.written
+
+    def text(self, node: Node | None, what: str) -> str | None:
+        """Text in a rule."""
+        text = self.setting(node, what)
+        if node is None or text is None or not self.is_in_plain_sight(node):
+            return None
+        if not text.strip():
+            self.faults.add(node.line, f"{what} is blank", "Give it a value, or remove it.")
+            return None
+        return text
+
+    def is_in_plain_sight(self, node: Node) -> bool:
+        if variable := _VARIABLE.search(node.written):
+            hint = "Write the value out: in a rule, a variable would hide from review."
+            self.faults.add(node.line, f"`{shorten(variable.group())}` works only in a server's settings", hint)
+        return variable is None
+
+    def name(self, node: Node | None, what: str, known: Collection[str], section: str = "") -> str | None:
+        """One of the names that the policy or the product defines."""
+        name = self.text(node, f"the {what}")
+        if node is None or name is None or self.is_known(name, node.line, what, known, section):
+            return name
+        return None
+
+    def is_known(self, name: str, line: int, what: str, known: Collection[str], section: str) -> bool:
+        if name not in known:
+            hint = suggest(name, known, f"Declare it under `{section}`.")
+            self.faults.add(line, f"unknown {what} `{shorten(name)}`", hint)
+        return name in known
+
+    def flag(self, node: Node | None, what: str) -> bool:
+        if node is not None and not isinstance(node.value, bool):
+            self.wrong(node, what, "true or false", "Write `true` or `false`: in YAML 1.2, `yes` and `no` are text.")
+        return node is not None and node.value is True
+
+    def number(self, node: Node, what: str) -> int | float | None:
+        if type(node.value) is int or (type(node.value) is float and math.isfinite(node.value)):
+            number: int | float = node.value
+            return number
+        if self.is_in_plain_sight(node):
+            self.wrong(node, what, "a finite number", "Write plain digits, such as 1500 or 0.01, with no quotes.")
+        return None
+
+    def count(self, node: Node | None, what: str) -> int | None:
+        if node is None:
+            return None
+        if type(node.value) is not int or node.value < 0:
+            self.wrong(node, what, "a whole number, 0 or more", "Write plain digits. Leave it out for no limit.")
+            return None
+        return node.value
+
+    def duration(self, node: Node | None, what: str) -> float | None:
+        if node is None:
+            return None
+        found = _DURATION.fullmatch(node.written)
+        if found is None or not float(found[1]):
+            self.wrong(node, what, "a duration above zero", "Write it like `30s`, `15m`, `24h` or `7d`.")
+            return None
+        return float(found[1]) * _SECONDS[found[2]]
+
+    def path(self, text: str | None, line: int) -> tuple[str, ...] | None:
+        """A dotted name, such as `items.name`."""
+        if text is None:
+            return None
+        parts = tuple(text.split("."))
+        if not all(parts) or any(mark in text for mark in "[]"):
+            hint = "Join the names with single dots, as in `items.name`. A list needs no brackets."
+            self.faults.add(line, f"`{shorten(text)}` is not a dotted name", hint)
+            return None
+        return parts
+
+
+_HOW_TO_ADD = {
+    "version": "Start the file with `version: 1`.",
+    "effect": "Add `effect:` with one of read, write, delete or send.",
+    "sandbox": "Add `sandbox: none` to say that it runs unconfined.",
+    "belongs": "Say whose it is, as in `belongs: {owner: caller.id}`.",
+    "command": "Add the program and its arguments, as in `command: [my-server, --flag]`.",
+    "tools": "List them, as in `tools: [get_order]`. An empty list holds nothing.",
+}

@@ -1,0 +1,39 @@
+"""Every key that a policy may hold, by where it stands."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Keys:
+    known: tuple[str, ...]
+    unsupported: tuple[str, ...] = ()
+    """Keys of features that this version lacks. A rule that nothing enforces must not load."""
+
+
+EFFECTS = ("read", "write", "delete", "send")
+
+POLICY = Keys(
+    ("version", "servers", "records", "tools", "sets", "roles", "agents"),
+    unsupported=("expires", "databases", "tests"),
+)
+SERVER = Keys(("command", "env", "sandbox"), unsupported=("url", "headers"))
+RECORD = Keys(("load", "belongs", "timeout"))
+LOAD = Keys(("tool", "arg"))
+
+LAYER = Keys(("args", "ask", "result"), unsupported=("budget",))
+TOOL = Keys(
+    ("python", "server", "name", "effect", "description", "timeout", "sandbox", *LAYER.known),
+    unsupported=("sql", "database", "http", "files", "command", "outbox", *LAYER.unsupported),
+)
+SET = Keys(("tools", "server", "effect", "timeout", *LAYER.known), unsupported=LAYER.unsupported)
+ASK = Keys(("unless", "approvers", "self"))
+RESULT = Keys(("record", "rows", "max_rows", "fields", "max_bytes"))
+
+ROLE = Keys(("tools", "narrow", "records"), unsupported=("grantable",))
+AGENT = Keys(("tools",))
+
+VALUE_BOUNDS = ("one_of", "min", "max", "max_length", "matches", "hosts", "domains")
+BOUNDS = (*VALUE_BOUNDS, "under", "except", "folders", "record", "each", "fields", "total")
+SCHEMA_KEYS = ("type", "description", "default")
+ARGUMENT = Keys((*BOUNDS, "bind", "optional", "secret", "unbounded", *SCHEMA_KEYS), unsupported=("origin",))
+TOTAL = Keys(("min", "max"))

@@ -1,0 +1,73 @@
+"""Tools that run in this process: typed functions and `Tool`s."""
+
+import inspect
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from leastwise.core import limits
+from leastwise.core.definitions import Definition
+from leastwise.core.outcomes import Reply, text_block, withheld
+from leastwise.core.values import JsonObject
+from leastwise.tools.background import Background
+from leastwise.tools.callee import Callee
+from leastwise.tools.tool import Tool
+
+HostTool = Tool | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Code:
+    """A tool's definition, and the function that takes its checked arguments."""
+
+    definition: Definition
+    run: Callable[[JsonObject], Any]
+    is_async: bool
+
+    @staticmethod
+    def of(tool: HostTool) -> "Code":
+        """Raises TypeError, with the reason, if the tool cannot be described."""
+        if not isinstance(tool, Tool):
+            from leastwise.tools.signatures import Signature
+
+            signature = Signature(tool)
+            return Code(signature.definition, signature.call, inspect.iscoroutinefunction(tool))
+        listing = {"name": tool.name, "description": tool.description, "inputSchema": dict(tool.input_schema)}
+        if tool.output_schema is not None:
+            listing["outputSchema"] = dict(tool.output_schema)
+        # Through JSON, so that the host's later changes to its own schema change nothing here.
+        return Code(Definition(json.loads(json.dumps(listing))), tool.run, inspect.iscoroutinefunction(tool.run))
+
+
+class InProcessTool:
+    def __init__(self, code: Code, background: Background, timeout: float, *, must_time_out: bool) -> None:
+        self._callee = Callee(code.run, background, timeout, is_async=code.is_async, must_time_out=must_time_out)
+        self._promises_structure = "outputSchema" in code.definition.listing
+
+    def run(self, request: tuple[JsonObject, list[str]]) -> Reply:
+        return self._reply(self._callee.run(request[0]))
+
+    async def arun(self, request: tuple[JsonObject, list[str]]) -> Reply:
+        return self._reply(await self._callee.arun(request[0]))
+
+    def _reply(self, value: object) -> Reply:
+        try:
+            encoded = _codec().to_json(value, bytes_mode="base64", inf_nan_mode="strings")
+            if len(encoded) > limits.RESULT_BYTES:
+                raise withheld(f"it is over the limit of {limits.RESULT_BYTES // limits.MIB} MiB")
+            data = _codec().from_json(encoded)
+        except ValueError as error:
+            # The error's own text may quote the result, which the audit record must not hold.
+            raise withheld(f"it is a {type(value).__name__} that JSON cannot hold, or is nested too deep") from error
+        text = data if type(data) is str else encoded.decode()
+        return Reply([text_block(text)], data, type(data) is dict or self._promises_structure)
+
+
+@cache
+def _codec() -> ModuleType:
+    import pydantic_core
+
+    return pydantic_core

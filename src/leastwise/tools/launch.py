@@ -1,0 +1,63 @@
+"""How a server's process is started: its command line, its environment and the secrets in them."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass
+
+from leastwise.policy.faults import Faults
+from leastwise.policy.model import Server
+from leastwise.policy.server_reader import VARIABLE
+
+_BASE_ENVIRONMENT = (
+    (
+        *("APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATH", "PATHEXT", "PROGRAMFILES"),
+        *("SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "USERNAME", "USERPROFILE", "WINDIR"),
+    )
+    if sys.platform == "win32"
+    else ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
+)
+
+_SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
+
+# Masking a setting such as `1` or `info` would garble messages and protect nothing.
+_SHORTEST_SECRET = 6
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    environment: dict[str, str]
+    secrets: list[str]
+
+    @staticmethod
+    def of(server: Server) -> "Launch":
+        """Raises LookupError if a variable is not set."""
+        if unset := unset_variables(server):
+            raise LookupError(f"the environment variable {unset[0]} is not set")
+        command = [_expanded(part) for part in server.command]
+        declared = {name: _expanded(value) for name, value in server.env.items()}
+        base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
+        values = [os.environ[name] for name in server.variables if name not in _BASE_ENVIRONMENT]
+        values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
+        secrets = [line for value in values for line in value.splitlines() if len(line) >= _SHORTEST_SECRET]
+        passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
+        return Launch(command, base | declared, secrets + passwords)
+
+
+def unset_variables(server: Server) -> list[str]:
+    return [name for name in server.variables if name not in os.environ]
+
+
+def check_variables(server: Server, faults: Faults) -> None:
+    for name in unset_variables(server):
+        hint = "Set it where Leastwise is started. In an MCP client, that is the `env` of its entry."
+        faults.add(
+            server.variables[name], f"the server `{server.name}` needs the variable {name}, which is not set", hint
+        )
+
+
+def _expanded(setting: str) -> str:
+    path = os.path.expanduser(setting) if setting.startswith("~/") else setting
+    return VARIABLE.sub(lambda found: os.environ[found[1]], path)

@@ -1,0 +1,62 @@
+"""Ports that load a record by its id."""
+
+import time
+
+from leastwise.core.cutting import record_in
+from leastwise.core.definitions import Definition
+from leastwise.core.normalise import normalise
+from leastwise.core.outcomes import ToolError
+from leastwise.core.values import JsonObject
+from leastwise.core.world import Port
+from leastwise.tools.callee import too_slow
+
+
+class ToolLoader:
+    """Loads through a read tool, with none of that tool's own rules."""
+
+    def __init__(self, tool: Port, definition: Definition, argument: str) -> None:
+        self._tool = tool
+        self._definition = definition
+        self._argument = argument
+
+    def run(self, record_id: str | int) -> object:
+        arguments = self._arguments(record_id)
+        try:
+            return arguments and record_in(self._tool.run((arguments, [])))
+        except ToolError:
+            return None
+
+    async def arun(self, record_id: str | int) -> object:
+        arguments = self._arguments(record_id)
+        try:
+            return arguments and record_in(await self._tool.arun((arguments, [])))
+        except ToolError:
+            return None
+
+    def _arguments(self, record_id: str | int) -> JsonObject | None:
+        """None if the loader could not be asked for exactly this id."""
+        shape = self._definition.arguments
+        wanted = shape.properties.get(self._argument)
+        if wanted is None:
+            return {self._argument: record_id}  # Not locked yet, which the tool's own port will refuse.
+        arguments = normalise({self._argument: record_id if "integer" in wanted.types else str(record_id)}, shape)
+        is_exact = str(arguments[self._argument]) == str(record_id)
+        return arguments if is_exact and not self._definition.problem(arguments) else None
+
+
+class Punctual:
+    """Refuses an answer that comes late from a loader that could not be interrupted."""
+
+    def __init__(self, loader: Port, timeout: float) -> None:
+        self._loader = loader
+        self._timeout = timeout
+
+    def run(self, record_id: str | int) -> object:
+        started = time.monotonic()
+        record = self._loader.run(record_id)
+        if time.monotonic() - started > self._timeout:
+            raise too_slow(self._timeout)
+        return record
+
+    async def arun(self, record_id: str | int) -> object:
+        return await self._loader.arun(record_id)

@@ -1,0 +1,65 @@
+"""A server's process: started with nothing it was not given, and stopped with everything it started."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from leastwise.core import limits
+from leastwise.tools.launch import Launch
+
+_GRACE_SECONDS = 1.0
+
+
+@asynccontextmanager
+async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    name, *arguments = launch.command
+    program = shutil.which(folder / name if os.path.dirname(name) else name, path=launch.environment.get("PATH"))
+    if program is None:
+        raise FileNotFoundError(f"the program `{name}` was not found, or may not be run")
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        os.path.abspath(program),
+        *arguments,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        cwd=folder,
+        env=launch.environment,
+        limit=limits.RESULT_BYTES,
+        start_new_session=sys.platform != "win32",
+    )
+    try:
+        yield process
+    finally:
+        await _stop(process)
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    """MCP's order: close its input, then ask it to end, then end it. The signals go to its whole group."""
+    assert process.stdin is not None
+    process.stdin.close()
+    try:
+        await _exit_of(process)
+        _signal(process, force=False)
+        await _exit_of(process)
+    finally:
+        _signal(process, force=True)
+    await _exit_of(process)
+
+
+async def _exit_of(process: asyncio.subprocess.Process) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+
+
+def _signal(process: asyncio.subprocess.Process, *, force: bool) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL if force else signal.SIGTERM)

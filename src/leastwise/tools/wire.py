@@ -1,0 +1,133 @@
+"""MCP's stdio framing over asyncio streams, for the SDK's dispatcher to read and write.
+
+The SDK's own stdio transports set no limit on a line and hand each one through a thread or a queue.
+"""
+
+import asyncio
+import json
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import anyio
+from mcp.shared.message import SessionMessage
+from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError, RequestId, jsonrpc_message_adapter
+from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
+
+from leastwise.core import limits
+
+_ENDS_KEPT = 512
+_ID = rb'"id"\s*:\s*(-?[0-9]{1,18}|"[ !#-\[\]-~]{0,200}")\s*'
+_SCALAR_MEMBER = rb'"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*'
+# The Python SDK writes the id before the payload, and the TypeScript SDK after it.
+_ID_FIRST = re.compile(rb"\A\s*\{\s*(?:" + _SCALAR_MEMBER + rb",\s*)*" + _ID + rb",")
+_ID_LAST = re.compile(rb",\s*" + _ID + rb"(?:,\s*" + _SCALAR_MEMBER + rb")*\}\s*\Z")
+
+
+class Line(NamedTuple):
+    data: bytes
+    """The whole line or, if it is too long, its two ends."""
+    too_long: bool
+
+
+async def read_line(reader: asyncio.StreamReader) -> Line | None:
+    """The next line, or None at the end. One past the reader's limit is passed over without being held."""
+    ends = b""
+    while True:
+        try:
+            data = await reader.readuntil()
+        except asyncio.LimitOverrunError as overrun:
+            chunk = await reader.readexactly(overrun.consumed)
+            ends = (ends or chunk)[:_ENDS_KEPT] + chunk[-_ENDS_KEPT:]
+            continue
+        except asyncio.IncompleteReadError as end:
+            data = end.partial
+        except ConnectionError:
+            return None
+        if ends:
+            return Line(ends + data[-_ENDS_KEPT:], True)
+        return Line(data, False) if data else None
+
+
+class Wire(ABC):
+    """Both of the SDK's streams. Whoever opened the pipes closes them."""
+
+    limit: int
+    parse: Callable[[bytes], Any]
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+
+    @abstractmethod
+    async def unreadable(
+        self, line: bytes, request_id: RequestId | None, problem: str, code: int
+    ) -> SessionMessage | None:
+        """Deal with a line that is no message. What this returns is received in its place."""
+
+    @abstractmethod
+    async def ended(self) -> None: ...
+
+    async def __anext__(self) -> SessionMessage:
+        while line := await read_line(self._reader):
+            problem, code = f"is over the limit of {self.limit // limits.MIB} MiB", INVALID_REQUEST
+            try:
+                if not line.too_long:
+                    return SessionMessage(
+                        jsonrpc_message_adapter.validate_python(type(self).parse(line.data), by_name=False)
+                    )
+            except ValidationError:
+                problem = "is not a JSON-RPC message"
+            except (ValueError, RecursionError):
+                problem, code = "is not JSON, or is nested too deep", PARSE_ERROR
+            if line.data.strip() and (message := await self.unreadable(line.data, _id_in(line.data), problem, code)):
+                return message
+        await self.ended()
+        raise StopAsyncIteration
+
+    async def receive(self) -> SessionMessage:
+        try:
+            return await self.__anext__()
+        except StopAsyncIteration:
+            raise anyio.EndOfStream from None
+
+    async def send(self, item: SessionMessage) -> None:
+        if self._writer.is_closing():
+            raise anyio.BrokenResourceError
+        try:
+            text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        except PydanticSerializationError:
+            # An error that echoes half a surrogate pair must not take the connection down.
+            text = json.dumps(item.message.model_dump(by_alias=True, exclude_unset=True))
+        self._writer.write(f"{text}\n".encode())
+        if self._writer.transport.get_write_buffer_size() > limits.MIB:
+            try:
+                await self._writer.drain()
+            except ConnectionError:
+                raise anyio.BrokenResourceError from None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        return None
+
+    async def aclose(self) -> None:
+        return None
+
+
+def error_message(request_id: RequestId | None, code: int, text: str) -> SessionMessage:
+    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=ErrorData(code=code, message=text)))
+
+
+def _id_in(line: bytes) -> RequestId | None:
+    """The id of a message that could not be read, so that whoever waits on it hears at once."""
+    found = _ID_FIRST.match(line[:_ENDS_KEPT]) or _ID_LAST.search(line[-_ENDS_KEPT:])
+    if found is None:
+        return None
+    return found[1][1:-1].decode() if found[1].startswith(b'"') else int(found[1])
