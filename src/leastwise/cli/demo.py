@@ -53,15 +53,7 @@ def run(options: Options) -> int:
     logging.getLogger("leastwise").setLevel(logging.WARNING)  # The refusals are shown below, from the record.
     unguarded = _replay(lambda tool, arguments: _summary(getattr(tools, tool)(**arguments)))
     with TemporaryDirectory() as folder:
-        with Guard(shop.POLICY, state=state_file(options) if options.state else Path(folder, "state.db")) as guard:
-            session = guard.session(_CALLER)
-
-            def call(tool: str, arguments: JsonObject) -> str:
-                result = session.call(tool, arguments)
-                return f"Refused: {result.text}" if result.is_error else result.text
-
-            guarded = _replay(call)
-            audit = list(guard.audit.calls(len(_SCRIPT)))
+        guarded, audit = _under_policy(state_file(options) if options.state else Path(folder, "state.db"))
     if options.json:
         say_json({"prompt_only": asdict(unguarded), "policy": asdict(guarded), "audit": audit, "try": _client_line()})
         return 0
@@ -71,6 +63,17 @@ def run(options: Options) -> int:
     say_calls(audit)
     say(f"\nPut the same shop in an MCP client:\n\n{_client_line()}")
     return 0
+
+
+def _under_policy(state: Path) -> tuple[_Replay, list[JsonObject]]:
+    with Guard(shop.POLICY, state=state) as guard:
+        session = guard.session(_CALLER)
+
+        def call(tool: str, arguments: JsonObject) -> str:
+            result = session.call(tool, arguments)
+            return f"Refused: {result.text}" if result.is_error else result.text
+
+        return _replay(call), list(guard.audit.calls(len(_SCRIPT)))
 
 
 def _replay(call: Callable[[str, JsonObject], str]) -> _Replay:

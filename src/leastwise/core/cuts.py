@@ -9,7 +9,7 @@ Path: TypeAlias = tuple[str, ...]
 Tree: TypeAlias = "dict[str, Tree] | None"
 """The fields to keep, by name or `*`. None keeps a value whole."""
 
-# The Python SDK sends a result that is not an object as {"result": ...}. The Node servers send text as {"content": ...}.
+# The Python SDK sends a result that is not an object as {"result": ...}. Node servers send text as {"content": ...}.
 VALUE_WRAPPER = "result"
 TEXT_WRAPPERS = (VALUE_WRAPPER, "content")
 

@@ -18,13 +18,15 @@ _FINISH_SECONDS = 5.0
 
 class _FromClient(Wire):
     limit = limits.MESSAGE_BYTES
-    # More lenient than the SDK's parser, so that deep nesting, NaN and broken text reach the guard,
-    # which records them and tells the model what to change.
-    parse = json.loads
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(reader, writer)
         self._unanswered: set[object] = set()
+
+    def parse(self, line: bytes) -> object:
+        # More lenient than the SDK's parser, so that deep nesting, NaN and broken text reach the guard,
+        # which records them and tells the model what to change.
+        return json.loads(line)
 
     async def __anext__(self) -> SessionMessage:
         item = await super().__anext__()

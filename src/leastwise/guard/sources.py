@@ -25,7 +25,7 @@ def by_name(tools: Iterable[HostTool]) -> dict[str, HostTool]:
 
 def host_code(policy: Policy, given: Mapping[str, HostTool], faults: Faults) -> dict[str, Code]:
     """A tool that the host gives and the policy does not name is left out: it does not exist."""
-    found = {}
+    found: dict[str, Code] = {}
     for tool in policy.tools.values():
         if isinstance(tool.backend, FromHost) and tool.name not in given:
             spare = [name for name in given if name not in policy.tools]
@@ -41,7 +41,7 @@ def host_code(policy: Policy, given: Mapping[str, HostTool], faults: Faults) -> 
 
 
 def python_code(policy: Policy, tools: Iterable[PolicyTool], faults: Faults) -> dict[str, Code]:
-    found = {}
+    found: dict[str, Code] = {}
     for tool in tools:
         if isinstance(tool.backend, InPython):
             try:

@@ -10,7 +10,7 @@ from leastwise.core.folders import folded, is_within
 
 _LONGEST_PATH = 4096
 
-# Servers trim quotes and spaces from the end of a path, and Windows trims dots, so what opened would not be what we checked.
+# Servers trim quotes and spaces from the end of a path, and Windows trims dots: they would open another file.
 _TRIMMED = ("'", '"', ".") if sys.platform == "win32" else ("'", '"')
 _AMBIGUOUS = ":" if sys.platform == "win32" else "\\"
 

@@ -33,7 +33,7 @@ class Holdings:
         policy = self._policy
         names = set(policy.tools)
         if policy.agents is not None:
-            if agent not in policy.agents:
+            if agent is None or agent not in policy.agents:
                 problem = "a session must name its agent" if agent is None else f"there is no agent `{agent}`"
                 raise ValueError(f"Under this policy {problem}. {suggest(agent or '', policy.agents)}")
             names &= policy.agents[agent]

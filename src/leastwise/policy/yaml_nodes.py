@@ -93,7 +93,7 @@ class _Composer:
     def _node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
         if type(event) is yaml.AliasEvent:
-            return self._alias(event.anchor, line, depth)
+            return self._alias(str(event.anchor), line, depth)
         values, characters, deepest = self._values, self._characters, self._deepest
         self._deepest = depth
         if type(event) is yaml.ScalarEvent:

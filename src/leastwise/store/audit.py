@@ -66,7 +66,7 @@ class Audit:
         with self._database.snapshot() as connection:
             since = last and connection.execute(_TIME_OF_EARLIER_CALL, (last - 1,)).fetchone()
             rows = connection.execute(_CALLS_WITH_OUTCOMES, since or (0,))
-            calls = (_joined(*call, [row[3] for row in group]) for call, group in groupby(rows, lambda r: r[:3]))
+            calls = (_joined(call, [row[3] for row in group]) for call, group in groupby(rows, lambda r: r[:3]))
             yield from calls if last is None else deque(calls, last)
 
     def verify(self, kept_head: str | None = None) -> chain.Verification:
@@ -75,7 +75,8 @@ class Audit:
             return chain.verify(connection, positions)
 
 
-def _joined(chain_id: int, seq: int, at: int, entries: list[str]) -> JsonObject:
+def _joined(call: tuple[int, int, int], entries: list[str]) -> JsonObject:
+    chain_id, seq, at = call
     try:
         when = datetime.fromtimestamp(at / 1e6, UTC).isoformat(timespec="milliseconds")
         fields = {key: value for entry in entries for key, value in json.loads(entry).items() if key != "event"}

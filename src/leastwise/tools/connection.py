@@ -42,7 +42,6 @@ class ServerError(Exception):
 
 class _FromServer(Wire):
     limit = limits.RESULT_BYTES
-    parse = pydantic_core.from_json
 
     def __init__(self, process: asyncio.subprocess.Process, over: asyncio.Event, log: Callable[[bytes], None]) -> None:
         assert process.stdout is not None
@@ -51,6 +50,9 @@ class _FromServer(Wire):
         self._over = over
         self._log = log
         self.problems: set[str] = set()
+
+    def parse(self, line: bytes) -> object:
+        return pydantic_core.from_json(line)
 
     async def unreadable(self, line: bytes, request_id: Any, problem: str, code: int) -> SessionMessage | None:
         if request_id is None:
@@ -133,9 +135,8 @@ class Connection:
         for _ in range(limits.TOOLS_PER_SERVER):
             result = await self._request("tools/list", page, timeout)
             for tool in result.get("tools") or ():
-                if isinstance(tool.get("name"), str) and isinstance(tool.get("inputSchema"), dict):
-                    if tools.setdefault(tool["name"], tool) != tool:
-                        raise ServerError(f"it lists two different tools as `{shorten(tool['name'])}`")
+                if _is_tool(tool) and tools.setdefault(tool["name"], tool) != tool:
+                    raise ServerError(f"it lists two different tools as `{shorten(tool['name'])}`")
             if len(tools) > limits.TOOLS_PER_SERVER:
                 break
             if result.get("nextCursor") is None:
@@ -168,6 +169,10 @@ class Connection:
             if error.code == _UNREADABLE and error.message in self._wire.problems:
                 raise withheld(f"it {error.message}") from None
             raise ServerError(self.masked(f"{error.message} (code {error.code})")) from None
+
+
+def _is_tool(tool: object) -> bool:
+    return type(tool) is dict and type(tool.get("name")) is str and type(tool.get("inputSchema")) is dict
 
 
 def _is_block(block: object) -> bool:

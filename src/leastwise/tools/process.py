@@ -18,12 +18,9 @@ _GRACE_SECONDS = 1.0
 @asynccontextmanager
 async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     name, *arguments = launch.command
-    program = shutil.which(folder / name if os.path.dirname(name) else name, path=launch.environment.get("PATH"))
-    if program is None:
-        raise FileNotFoundError(f"the program `{name}` was not found, or may not be run")
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        os.path.abspath(program),
+        _program(name, folder, launch.environment.get("PATH")),
         *arguments,
         stdin=pipe,
         stdout=pipe,
@@ -37,6 +34,13 @@ async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subproc
         yield process
     finally:
         await _stop(process)
+
+
+def _program(name: str, folder: Path, search_path: str | None) -> str:
+    program = shutil.which(folder / name if os.path.dirname(name) else name, path=search_path)
+    if program is None:
+        raise FileNotFoundError(f"the program `{name}` was not found, or may not be run")
+    return os.path.abspath(program)
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:

@@ -7,8 +7,7 @@ import asyncio
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import anyio
 from mcp.shared.message import SessionMessage
@@ -55,11 +54,13 @@ class Wire(ABC):
     """Both of the SDK's streams. Whoever opened the pipes closes them."""
 
     limit: int
-    parse: Callable[[bytes], Any]
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+
+    @abstractmethod
+    def parse(self, line: bytes) -> object: ...
 
     @abstractmethod
     async def unreadable(
@@ -75,9 +76,7 @@ class Wire(ABC):
             problem, code = f"is over the limit of {self.limit // limits.MIB} MiB", INVALID_REQUEST
             try:
                 if not line.too_long:
-                    return SessionMessage(
-                        jsonrpc_message_adapter.validate_python(type(self).parse(line.data), by_name=False)
-                    )
+                    return SessionMessage(jsonrpc_message_adapter.validate_python(self.parse(line.data), by_name=False))
             except ValidationError:
                 problem = "is not a JSON-RPC message"
             except (ValueError, RecursionError):

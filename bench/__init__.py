@@ -1,0 +1,1 @@
+"""Leastwise against its peers, interleaved in one run."""

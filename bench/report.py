@@ -1,0 +1,37 @@
+"""Figures, and how they stand against their targets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+US = "Leastwise"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    unit: str
+    figures: Mapping[str, float]
+    """By contender. One of them is `US`."""
+    targets: Mapping[str, float | None] = field(default_factory=dict)
+    """The peers to compare with, and how many times better to be; None shows the ratio alone."""
+    more_is_better: bool = False
+
+    def __str__(self) -> str:
+        rows = (
+            f"  {name:<44}{_rounded(figure):>8} {self.unit:<8}{self._comparison(name)}".rstrip()
+            for name, figure in self.figures.items()
+        )
+        return "\n".join([self.title, *rows])
+
+    def _comparison(self, peer: str) -> str:
+        if peer not in self.targets:
+            return ""
+        ours, theirs, target = self.figures[US], self.figures[peer], self.targets[peer]
+        ratio = ours / theirs if self.more_is_better else theirs / ours
+        if target is None:
+            return f"{ratio:6.2f}x"
+        return f"{ratio:6.2f}x  target {target:g}x  {'met' if ratio >= target else 'MISSED'}"
+
+
+def _rounded(figure: float) -> str:
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:#.3g}"

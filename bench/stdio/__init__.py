@@ -1,0 +1,1 @@
+"""The two ends of a stdio connection, kept so small that what is timed is the proxy between them."""
