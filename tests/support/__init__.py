@@ -1,0 +1,1 @@
+"""What the tests share: a project folder, tools that count their calls, and real servers."""
