@@ -12,6 +12,8 @@ from leastwise.core.values import MISSING, JsonObject
 
 MASK = "[secret]"
 
+_BLOCK_TYPES = ("text", "image", "audio", "resource", "resource_link")
+
 
 def mask_arguments(arguments: JsonObject, secrets: Iterable[Selector]) -> JsonObject:
     for selector in secrets:
@@ -41,23 +43,37 @@ def mask_text(text: str, secrets: Iterable[str]) -> str:
 
 def mask_json(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, dict):
-        return {key: item if key == "type" else mask_json(item, secrets) for key, item in value.items()}
+        # A short secret must not spoil the word that says what kind of content a block is.
+        return {k: v if k == "type" and v in _BLOCK_TYPES else mask_json(v, secrets) for k, v in value.items()}
     if isinstance(value, list):
         return [mask_json(item, secrets) for item in value]
+    if type(value) in (int, float) and str(value) in secrets:
+        return MASK
     return mask_text(value, secrets) if isinstance(value, str) else value
 
 
 def _spellings(secret: str) -> tuple[str, ...]:
     raw = secret.encode(errors="replace")
     in_json = (json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1])
-    return secret, repr(secret)[1:-1], repr(raw)[2:-1], *in_json, quote(raw), quote(raw, ""), quote_plus(raw)
+    in_python = (repr(secret)[1:-1], ascii(secret)[1:-1], repr(raw)[2:-1])
+    return secret, *in_python, *in_json, quote(raw), quote(raw, ""), quote_plus(raw)
 
 
 def describe(error: BaseException) -> str:
     """An exception for the operator: what it was, and the line that raised it."""
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    while isinstance(error, BaseExceptionGroup):  # A group's own text says only how many it holds.
+        error = error.exceptions[0]
+    try:
+        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:
+        text = type(error).__name__
+    return text + raised_at(error)
+
+
+def raised_at(error: BaseException) -> str:
+    """The end of a sentence that names the line, unless the line is one of ours."""
     frames = list(walk_tb(error.__traceback__))
     if not frames or frames[-1][0].f_globals.get("__name__", "").partition(".")[0] == "leastwise":
-        return text
+        return ""
     frame, line = frames[-1]
-    return f"{text} (at {basename(frame.f_code.co_filename)}:{line})"
+    return f" (at {basename(frame.f_code.co_filename)}:{line})"

@@ -5,7 +5,8 @@ import os
 import sys
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -34,11 +35,18 @@ class Background:
         future = self.submit(work)
         try:
             return future.result()
+        except CancelledError:
+            raise cut_off() from None
         finally:
             future.cancel()
 
     async def arun(self, work: Coroutine[Any, Any, T]) -> T:
-        return await (work if self._is_current() else asyncio.wrap_future(self.submit(work)))
+        try:
+            return await (work if self._is_current() else asyncio.wrap_future(self.submit(work)))
+        except asyncio.CancelledError:
+            if is_being_cancelled():
+                raise
+            raise cut_off() from None
 
     def _is_current(self) -> bool:
         return self._running is not None and self._running[1] is threading.current_thread()
@@ -54,6 +62,16 @@ class Background:
                 thread.join()
 
 
+def is_being_cancelled() -> bool:
+    """Whether a `CancelledError` is meant for this task. If not, it came from work that the task awaited."""
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0
+
+
+def cut_off() -> ConnectionAbortedError:
+    return ConnectionAbortedError("it was cancelled before it answered")
+
+
 def _start() -> tuple[int, threading.Thread, asyncio.AbstractEventLoop]:
     if sys.platform == "win32":
         loop = asyncio.new_event_loop()
@@ -64,7 +82,10 @@ def _start() -> tuple[int, threading.Thread, asyncio.AbstractEventLoop]:
 
     def serve() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            runner.get_loop().run_forever()
+            while True:
+                # Any task that a tool left behind can raise these. Every later call would wait on a dead loop.
+                with suppress(SystemExit, KeyboardInterrupt):
+                    return runner.get_loop().run_forever()
 
     thread = threading.Thread(target=serve, name="leastwise", daemon=True)
     thread.start()

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from leastwise.tools.background import Background
+from leastwise.tools.background import Background, cut_off, is_being_cancelled
 
 
 class Callee:
@@ -36,6 +36,8 @@ class Callee:
             value = self._function(request)
         except SystemExit as error:
             raise _tried_to_exit(error) from error
+        except asyncio.CancelledError as error:
+            raise cut_off() from error
         if type(value) is dict or not inspect.isawaitable(value):
             return value
         return self._background.run(self._in_time(value))
@@ -59,6 +61,10 @@ class Callee:
                 return await work
         except SystemExit as error:
             raise _tried_to_exit(error) from error
+        except asyncio.CancelledError as error:
+            if is_being_cancelled():
+                raise
+            raise cut_off() from error
         except TimeoutError:
             if limit.expired():
                 raise too_slow(self._timeout) from None

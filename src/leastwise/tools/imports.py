@@ -27,9 +27,9 @@ def _turn_to(folder: Path) -> None:
         return
     importlib.invalidate_caches()
     others = [other for other in _policy_folders if other != folder]
-    for name in [name for name in sys.modules if "." not in name and _home_of(name) in others]:
+    for name in [name for name in list(sys.modules) if "." not in name and _home_of(name) in others]:
         if PathFinder.find_spec(name, [str(folder)]):
-            for loaded in [loaded for loaded in sys.modules if loaded.partition(".")[0] == name]:
+            for loaded in [loaded for loaded in list(sys.modules) if loaded.partition(".")[0] == name]:
                 del sys.modules[loaded]
     _policy_folders[:] = [folder, *others]
     # Behind everything installed, so that a file that an agent wrote here cannot pose as a library.
@@ -40,7 +40,7 @@ def _turn_to(folder: Path) -> None:
 
 def _home_of(name: str) -> Path | None:
     """The folder that holds an imported top-level module or package."""
-    spec = getattr(sys.modules[name], "__spec__", None)
+    spec = getattr(sys.modules.get(name), "__spec__", None)
     place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
     return Path(place).parent.resolve() if isinstance(place, str) and Path(place).is_absolute() else None
 

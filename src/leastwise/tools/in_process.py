@@ -4,9 +4,11 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any
+
+import jsonschema_rs
 
 from leastwise.core import limits
 from leastwise.core.definitions import Definition
@@ -30,6 +32,11 @@ class Code:
     @staticmethod
     def of(tool: HostTool) -> "Code":
         """Raises TypeError, with the reason, if the tool cannot be described."""
+        function = tool.run if isinstance(tool, Tool) else tool
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("it yields, and a tool must return its whole result")
+        if not callable(function):
+            raise TypeError(f"it is a value of type {type(function).__name__}, which cannot be called")
         if not isinstance(tool, Tool):
             from leastwise.tools.signatures import Signature
 
@@ -39,13 +46,17 @@ class Code:
         if tool.output_schema is not None:
             listing["outputSchema"] = dict(tool.output_schema)
         # Through JSON, so that the host's later changes to its own schema change nothing here.
-        return Code(Definition(json.loads(json.dumps(listing))), tool.run, inspect.iscoroutinefunction(tool.run))
+        return Code(
+            Definition(json.loads(json.dumps(listing, allow_nan=False))),
+            tool.run,
+            inspect.iscoroutinefunction(tool.run),
+        )
 
 
 class InProcessTool:
     def __init__(self, code: Code, background: Background, timeout: float, *, must_time_out: bool) -> None:
         self._callee = Callee(code.run, background, timeout, is_async=code.is_async, must_time_out=must_time_out)
-        self._promises_structure = "outputSchema" in code.definition.listing
+        self._output_schema = code.definition.listing.get("outputSchema")
 
     def run(self, request: tuple[JsonObject, list[str]]) -> Reply:
         return self._reply(self._callee.run(request[0]))
@@ -62,8 +73,15 @@ class InProcessTool:
         except ValueError as error:
             # The error's own text may quote the result, which the audit record must not hold.
             raise withheld(f"it is a {type(value).__name__} that JSON cannot hold, or is nested too deep") from error
+        is_promised = self._output_schema is not None
+        if is_promised and not self._promise.is_valid(data):
+            raise withheld("it does not fit the tool's own output schema")
         text = data if type(data) is str else encoded.decode()
-        return Reply([text_block(text)], data, type(data) is dict or self._promises_structure)
+        return Reply([text_block(text)], data, type(data) is dict or is_promised)
+
+    @cached_property
+    def _promise(self) -> jsonschema_rs.Validator:
+        return jsonschema_rs.validator_for(self._output_schema or {}, offline=True, validate_formats=False)
 
 
 @cache

@@ -53,10 +53,13 @@ class Punctual:
 
     def run(self, record_id: str | int) -> object:
         started = time.monotonic()
-        record = self._loader.run(record_id)
+        return self._if_in_time(self._loader.run(record_id), started)
+
+    async def arun(self, record_id: str | int) -> object:
+        started = time.monotonic()
+        return self._if_in_time(await self._loader.arun(record_id), started)
+
+    def _if_in_time(self, record: object, started: float) -> object:
         if time.monotonic() - started > self._timeout:
             raise too_slow(self._timeout)
         return record
-
-    async def arun(self, record_id: str | int) -> object:
-        return await self._loader.arun(record_id)

@@ -1,44 +1,57 @@
 """A typed function's JSON Schema, and the way from checked JSON back to its own types."""
 
 import inspect
+import math
 import types
 import typing
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date, time, timedelta
 from decimal import Decimal
+from enum import Enum
+from functools import partial
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import ErrorType
 
 from leastwise.core.definitions import Definition
+from leastwise.core.masking import raised_at
 from leastwise.core.selectors import spell
-from leastwise.core.values import JsonObject, shorten
+from leastwise.core.values import JsonObject, exact, shorten
 
 _Parameter = inspect.Parameter
 _JSON_ITSELF = (str, int, float, bool, type(None), list, dict, Any)
+_READ_BACK_BY_TYPE = (Enum, date, time, timedelta, UUID, PurePath)
+
+# Any other message is a validator's own. It is exception text, and may quote the value.
+_PYDANTICS_OWN_ERRORS = frozenset(typing.get_args(ErrorType)) - {"value_error", "assertion_error"}
 
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        signature = inspect.signature(function)
+        source = function.func if isinstance(function, partial) else function
+        signature = _open_parameters(function)
         for parameter in signature.parameters.values():
             if parameter.kind not in (_Parameter.POSITIONAL_OR_KEYWORD, _Parameter.KEYWORD_ONLY):
                 raise TypeError(
                     f"its parameter `{parameter}` is {parameter.kind.description}, so it has no name to bound"
                 )
         try:
-            hints = _resolved(function, {name: p.annotation for name, p in signature.parameters.items()})
+            hints = _resolved(source, {name: p.annotation for name, p in signature.parameters.items()})
             self._adapter: TypeAdapter[JsonObject] = TypeAdapter(_collector(signature, hints))
             schema = self._adapter.json_schema(schema_generator=_Schemas)
-        except (NameError, PydanticUserError) as error:
+        except Exception as error:  # An annotation in quotes is code, so reading it may raise anything.
             reason = str(error).partition("\n")[0].partition(". Set ")[0]
             raise TypeError(f"its parameters have no JSON Schema: {reason}") from None
-        name = getattr(function, "__name__", type(function).__name__)
-        listing = {"name": name, "description": inspect.getdoc(function) or "", "inputSchema": schema}
-        with suppress(NameError, PydanticUserError):  # A result may be of any type, described or not.
-            returns = TypeAdapter(_resolved(function, {"return": signature.return_annotation})["return"])
+        name = getattr(source, "__name__", type(source).__name__)
+        listing = {"name": name, "description": inspect.getdoc(source) or "", "inputSchema": schema}
+        with suppress(Exception):  # A result may be of any type, described or not.
+            returns = TypeAdapter(_resolved(source, {"return": signature.return_annotation})["return"])
             if described := returns.json_schema(mode="serialization", schema_generator=_Schemas):
                 listing["returns"] = described
         schema_says_all = all(map(_is_json, hints.values())) and not any(
@@ -59,15 +72,25 @@ class Signature:
             self._converted(arguments)
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
-            # A validator's own message is exception text, and may quote the value.
-            is_custom = first["type"] in ("value_error", "assertion_error")
-            reason = "the tool does not accept it" if is_custom else shorten(first["msg"], 200)
+            is_plain = first["type"] in _PYDANTICS_OWN_ERRORS
+            reason = shorten(first["msg"], 200) if is_plain else "the tool does not accept it"
             return f"`{spell(first['loc'])}` is not valid: {reason}."
+        except Exception as error:
+            # Its text may quote a secret, and nothing can mask the secrets of arguments that never passed.
+            raise RuntimeError(f"a parameter's type raised {type(error).__name__}{raised_at(error)}") from None
         return None
 
 
+def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
+    """To Python, a keyword that a partial fixes is only a default. The model must not see it or replace it."""
+    if not isinstance(function, partial):
+        return inspect.signature(function)
+    signature = inspect.signature(partial(function.func, *function.args))
+    return signature.replace(parameters=[p for p in signature.parameters.values() if p.name not in function.keywords])
+
+
 def _resolved(function: Callable[..., Any], annotations: JsonObject) -> JsonObject:
-    source = inspect.unwrap(getattr(function, "func", function))
+    source = inspect.unwrap(function)
     namespace = getattr(source, "__globals__", None) or vars(inspect.getmodule(source) or typing)
     stated = {name: Any if value is _Parameter.empty else value for name, value in annotations.items()}
     return typing.get_type_hints(types.SimpleNamespace(__annotations__=stated), namespace, include_extras=True)
@@ -92,6 +115,17 @@ def _is_json(hint: object) -> bool:
     return origin is typing.Literal or any(hint is plain for plain in _JSON_ITSELF)
 
 
+def _survives_json(value: object, is_typed: bool) -> bool:
+    """Whether a value that is written as JSON reaches the function as the same value."""
+    if type(value) is dict:
+        return all(type(key) is str and _survives_json(item, is_typed) for key, item in value.items())
+    if type(value) is list or (is_typed and isinstance(value, tuple | set | frozenset)):
+        return all(_survives_json(item, is_typed) for item in value)
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or type(value) in (str, int, bool) or (is_typed and isinstance(value, _READ_BACK_BY_TYPE))
+
+
 class _Schemas(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -107,6 +141,12 @@ class _Schemas(GenerateJsonSchema):
         described = super().decimal_schema(schema)
         return next((branch for branch in described.get("anyOf", ()) if branch["type"] == "number"), described)
 
-    def encode_default(self, dft: Any) -> Any:
-        """To match, a decimal's default is a number too."""
-        return float(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
+    def default_schema(self, schema: Any) -> JsonSchemaValue:
+        """A default in the schema is filled into the call. One that JSON would alter is left to the function."""
+        described = super().default_schema(schema)
+        default, is_typed = schema.get("default"), schema["schema"]["type"] != "any"
+        if is_typed and isinstance(default, Decimal) and default.is_finite() and exact(float(default)) == default:
+            described["default"] = float(default)
+        elif not _survives_json(default, is_typed):
+            described.pop("default", None)
+        return described
