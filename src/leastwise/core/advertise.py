@@ -10,29 +10,37 @@ from leastwise.core.constraints import Constraint, Total
 from leastwise.core.cuts import TEXT_WRAPPERS, Tree
 from leastwise.core.folders import Under
 from leastwise.core.rules import Held, Route
-from leastwise.core.schema_edits import Editor, type_keyword
+from leastwise.core.schema_edits import Editor, type_keyword, with_pointers_in_definitions, without_unused_definitions
 from leastwise.core.selectors import Selector, spell
-from leastwise.core.shapes import ALL_TYPES, Shape
+from leastwise.core.shapes import ALL_TYPES, UNIONS, Shape
 from leastwise.core.values import MISSING, JsonObject, to_json
 from leastwise.core.world import Scope
 
 _DEPTH_DESCRIBED = 6
 _HOLDS_FIELDS = frozenset({"object", "array", "null"})
 
+# These may name a bound field, or count it, and the model has no way to send it.
+_ABOUT_SEVERAL_FIELDS = (
+    *("dependentRequired", "dependentSchemas", "dependencies", "if", "then", "else", "not"),
+    *("minProperties", "examples"),
+)
+
 
 def input_schema(held: Held, scope: Scope) -> JsonObject:
-    editor = Editor(held.definition.input_schema)
-    base = editor.opened(held.definition.input_schema)
+    own = with_pointers_in_definitions(held.definition.input_schema)
+    editor = Editor(own)
+    base = _as_one_object(editor.opened(own), Shape.of(own))
+    if any(route.binds for route in held.routes):
+        base = _without(base, _ABOUT_SEVERAL_FIELDS)
     schemas = [_for_route(editor, base, route, scope) for route in held.routes]
     variants: dict[str, list[Any]] = {}
     for name, node in (item for schema in schemas for item in schema.get("properties", {}).items()):
         variants.setdefault(name, []).append(node)
-    # Model APIs refuse a union at the top of a tool's schema, so routes are joined argument by argument.
     properties = {name: _either(nodes, base["properties"].get(name)) for name, nodes in variants.items()}
     required = [name for name in properties if all(name in schema.get("required", ()) for schema in schemas)]
-    joined = {key: value for key, value in base.items() if key not in ("required", "patternProperties")}
+    joined = _without(base, ("required", "patternProperties"))
     joined |= {"type": "object", "properties": properties, "additionalProperties": False}
-    return deepcopy(_without_unused_definitions(joined | ({"required": required} if required else {})))
+    return deepcopy(without_unused_definitions(joined | ({"required": required} if required else {})))
 
 
 def _either(nodes: Iterable[Any], unbounded: Any = MISSING) -> Any:
@@ -40,14 +48,15 @@ def _either(nodes: Iterable[Any], unbounded: Any = MISSING) -> Any:
     return unbounded if unbounded in distinct else distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
 
 
-def _without_unused_definitions(schema: JsonObject) -> JsonObject:
-    """A definition that was folded in and edited would otherwise still show the fields that are bound."""
-    for key in ("$defs", "definitions"):
-        while unused := [name for name in schema.get(key, ()) if f"#/{key}/{name}" not in to_json(schema)]:
-            schema[key] = {name: node for name, node in schema[key].items() if name not in unused}
-        if not schema.get(key):
-            schema.pop(key, None)
-    return schema
+def _as_one_object(schema: JsonObject, shape: Shape) -> JsonObject:
+    """Model APIs refuse a union at the top, so its branches are joined argument by argument, as routes are."""
+    of_branches = {name: _either(child.nodes) for name, child in shape.properties.items()}
+    properties = of_branches | schema.get("properties", {})
+    return _without(schema, UNIONS) | {"properties": properties, "required": sorted(shape.required)}
+
+
+def _without(schema: JsonObject, keywords: tuple[str, ...]) -> JsonObject:
+    return {key: value for key, value in schema.items() if key not in keywords}
 
 
 def _for_route(editor: Editor, schema: JsonObject, route: Route, scope: Scope) -> JsonObject:
@@ -91,8 +100,12 @@ def _require(name: str, parent: JsonObject) -> None:
 def _omit(name: str, parent: JsonObject) -> None:
     parent["properties"] = {key: node for key, node in parent.get("properties", {}).items() if key != name}
     parent["required"] = [key for key in parent.get("required", ()) if key != name]
+    for keyword in _ABOUT_SEVERAL_FIELDS:
+        parent.pop(keyword, None)
+    if isinstance(parent.get("default"), dict):
+        parent["default"] = _without(parent["default"], (name,))
     if "anyOf" in parent:
-        parent["anyOf"] = [dict(branch) for branch in parent["anyOf"]]
+        parent["anyOf"] = [dict(branch) if isinstance(branch, dict) else {} for branch in parent["anyOf"]]
         for branch in parent["anyOf"]:
             _omit(name, branch)
 
@@ -103,6 +116,9 @@ def output_schema(held: Held) -> JsonObject | None:
     if promised is None or not any(route.cuts for route in held.routes):
         return deepcopy(promised)
     shape = Shape.of(promised)
+    if wraps_text(shape):
+        # The rule cuts the text inside the wrapper, or the wrapper itself if the reply's text differs from it.
+        return deepcopy(_without(_outline(shape, [], 0), ("required",)))
     schema: JsonObject = _either(_outline(shape, _trees(route, shape), 0) for route in held.routes)
     return deepcopy({"type": "object", **schema} if shape.types == {"object"} else schema)
 
@@ -122,7 +138,7 @@ def wraps_text(shape: Shape) -> bool:
 
 
 def _trees(route: Route, shape: Shape) -> list[Tree]:
-    return [] if wraps_text(shape) else [cut.placed(shape.properties).tree for cut in route.cuts]
+    return [cut.placed(shape.properties).tree for cut in route.cuts]
 
 
 def _outline(shape: Shape, trees: list[Tree], depth: int) -> JsonObject:

@@ -1,6 +1,8 @@
 """Cut a result to what its rules let out. What cannot be cut as asked is withheld."""
 
 import json
+import math
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,6 +14,8 @@ from leastwise.core.cuts import TEXT_WRAPPERS, VALUE_WRAPPER, Cut, Path, Tree
 from leastwise.core.outcomes import Reply, text_block, withheld
 from leastwise.core.ownership import Ownership
 from leastwise.core.values import MISSING, to_json
+
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD]")
 
 
 def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Ownership], caller: Caller) -> Reply:
@@ -43,7 +47,7 @@ def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Owner
         data = _keep(data, cut.tree)
         if data is MISSING:
             raise withheld("it has no fields to choose from")
-    if room is not None and _size(data) > room:
+    if room is not None and _size(data) > (_beside(notices[-1], room) if notices else room):
         notices.append(f"[Cut short: more rows would pass the limit of {room} bytes.]")
         data = _fewer_rows(data, max(cut.rows for cut in cuts), _beside(notices[-1], room))
     return _rebuilt(reply, to_json(data), data, notices[-1] if notices else None)
@@ -56,9 +60,17 @@ def structure_of(reply: Reply) -> Any:
     texts = [block["text"] for block in reply.content if block["type"] == "text"]
     with suppress(ValueError, RecursionError):
         # The Python SDK sends a list as one block for each item.
-        values = [json.loads(text, parse_constant=int) for text in texts]
+        values = [json.loads(text, parse_constant=_finite, parse_float=_finite) for text in texts]
+        if any(_SURROGATE_ESCAPE.search(text) for text in texts):
+            to_json(values).encode()  # Raises on half of a pair, which could not be sent on.
         return values[0] if len(values) == 1 else values if values else None
     return MISSING
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("JSON cannot hold this number")
+    return number
 
 
 def record_in(reply: Reply) -> object:
@@ -84,7 +96,7 @@ def _rebuilt(reply: Reply, text: str, data: Any, notice: str | None) -> Reply:
     """One datum can sit in the text, the structure and elsewhere, so nothing of the old reply is carried over."""
     if wrapper := _text_wrapper(reply):
         data = {wrapper: text}
-    elif data is MISSING:
+    elif data is MISSING or (reply.structured and type(reply.data) is str):
         data = text if type(reply.data) is str else None
     content = [text_block(text), *([text_block(notice)] if notice else [])]
     return Reply(content, data, reply.structured and data is not None, reply.is_error, None, notice)

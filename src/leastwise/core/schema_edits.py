@@ -1,7 +1,8 @@
 """Change one place in a JSON Schema, leaving the original and every other user of its `$ref`s as they were."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from leastwise.core.selectors import Selector, Step
 from leastwise.core.shapes import ALL_TYPES, NUMBERS, UNIONS, Document
@@ -10,6 +11,7 @@ from leastwise.core.values import JsonObject
 Edit = Callable[[JsonObject], None]
 
 _OBJECT, _ARRAY = frozenset({"object"}), frozenset({"array"})
+_DEFINITIONS = ("$defs", "definitions")
 
 
 class Editor:
@@ -37,6 +39,7 @@ class Editor:
         admitted = self._document.types(node) & types
         for key in UNIONS:
             if key in schema:
+                schema.pop("discriminator", None)  # It names the branches as they were before any edit.
                 branches = [b for b in schema.pop(key) if self._document.types(b) & types]
                 if len(branches) == 1:
                     schema = self.opened(branches[0]) | schema
@@ -69,6 +72,62 @@ class Editor:
         elif not isinstance(schema.get("items"), list):
             schema["items"] = self.at(schema.get("items", {}), rest, edit, types)
         return schema
+
+
+def with_pointers_in_definitions(schema: JsonObject) -> JsonObject:
+    """A `$ref` such as `#/properties/source` would follow that argument's edits, so it gets a copy of its own."""
+    pointers = sorted({ref for ref in _references(schema) if _is_pointer(ref) and _definition(ref) is None})
+    if not pointers:
+        return schema
+    document, stem = Document(schema), "shared"
+    while any(name.startswith(stem) for name in schema.get("$defs", ())):
+        stem += "_"
+    names = {pointer: f"{stem}{at}" for at, pointer in enumerate(pointers, 1)}
+    root = {key: value for key, value in schema.items() if key not in (*_DEFINITIONS, "$schema", "$id")}
+    copies = {name: root if pointer == "#" else document.target(pointer) for pointer, name in names.items()}
+
+    def repointed(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return [repointed(item) for item in node] if isinstance(node, list) else node
+        moved = {"$ref": f"#/$defs/{names[node['$ref']]}"} if node.get("$ref") in pointers else {}
+        return {key: repointed(item) for key, item in node.items()} | moved
+
+    result: JsonObject = repointed(schema | {"$defs": schema.get("$defs", {}) | copies})
+    return result
+
+
+def without_unused_definitions(schema: JsonObject) -> JsonObject:
+    """A definition that was folded in and edited would otherwise still show the fields that are bound."""
+    kept = {key: value for key, value in schema.items() if key not in _DEFINITIONS}
+    waiting = list(_references(kept))
+    for reference in waiting:
+        if (place := _definition(reference)) is None:
+            return schema  # It names an anchor or an id, which any definition may hold.
+        key, name = place
+        if name in schema.get(key, ()) and name not in kept.setdefault(key, {}):
+            kept[key][name] = schema[key][name]
+            waiting += _references(kept[key][name])
+    return kept
+
+
+def _references(node: Any) -> Iterator[str]:
+    for key, item in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        if key in ("$ref", "$dynamicRef") and isinstance(item, str):
+            yield item
+        else:
+            yield from _references(item)
+
+
+def _is_pointer(reference: str) -> bool:
+    return reference == "#" or reference.startswith("#/")
+
+
+def _definition(reference: str) -> tuple[str, str] | None:
+    """The keyword and the name of the definition that a reference points into."""
+    match unquote(reference).split("/"):
+        case ["#", key, name, *_] if key in _DEFINITIONS:
+            return key, name.replace("~1", "/").replace("~0", "~")
+    return None
 
 
 def type_keyword(types: frozenset[str]) -> str | list[str]:
