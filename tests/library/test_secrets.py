@@ -1,0 +1,117 @@
+"""A `secret` argument reaches its tool, and no refusal, error, log or stored byte."""
+
+import json
+import logging
+from typing import Annotated
+from urllib.parse import quote
+
+import pytest
+from pydantic import AfterValidator
+from pydantic_core import PydanticCustomError
+
+from leastwise import Caller, ToolError
+from tests.library.setups import OWN_ORDERS, USER, policy_for, session_for
+from tests.support.spies import Spy
+
+MARKER = "marker"
+SECRET = f'é "{MARKER}"/\n1'
+HIDDEN = {"secret": True}
+
+
+@pytest.fixture
+def traces(project, caplog):
+    """All that a call left behind, as one text."""
+    caplog.set_level(logging.DEBUG)
+
+    def of(result):
+        stored = b"".join(path.read_bytes() for path in project.state.parent.iterdir()).decode("latin-1")
+        assert "[secret]" in stored
+        return f"{result!r} {result.content} {result.data} {caplog.text} {stored}"
+
+    return of
+
+
+@pytest.mark.parametrize(
+    ("rules", "arguments"),
+    [
+        ({"token": HIDDEN}, {"token": SECRET}),
+        ({"token": HIDDEN}, {"token": {"deep": [SECRET]}}),
+        ({"token.key": HIDDEN}, {"token": [{"key": SECRET}]}),
+        ({"token": {"each": HIDDEN}}, {"token": [SECRET]}),
+    ],
+)
+def test_the_tool_gets_the_secret_and_the_record_does_not(project, traces, rules, arguments):
+    spy = Spy("login", {"token": {}})
+    assert MARKER not in traces(session_for(project, spy, args=rules).call("login", arguments))
+    assert spy.calls == [arguments]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "rule", "code"),
+    [
+        ("login", {"token": SECRET}, {"args": {"token": HIDDEN | {"max_length": 3}}}, "out_of_bounds"),
+        ("login", {"token": SECRET}, {"ask": True}, "approval_required"),
+        ("login", {"token": [SECRET]}, {}, "invalid_arguments"),
+        ("login", {"token": SECRET, "tries": SECRET}, {}, "invalid_arguments"),
+        ("login", {"tokn": SECRET}, {}, "invalid_arguments"),
+        ("logn", {"token": SECRET}, {}, "unknown_tool"),
+    ],
+)
+def test_a_refusal_holds_no_secret(project, traces, call, tool, arguments, rule, code):
+    spy = Spy("login", {"token": "string", "tries": "integer"})
+    result = call(session_for(project, spy, **{"args": {"token": HIDDEN}} | rule), tool, arguments)
+    assert (result.code, spy.calls) == (code, [])
+    assert MARKER not in traces(result)
+
+
+@pytest.mark.parametrize("error", [ValueError, ToolError, TimeoutError])
+@pytest.mark.parametrize("spell", [str, repr, ascii, json.dumps, quote, str.encode])
+def test_an_exception_that_quotes_the_secret_is_masked(project, traces, error, spell):
+    def login(token: str):
+        raise error(f"bad token {spell(token)}")
+
+    left = traces(session_for(project, login, args={"token": HIDDEN}).call("login", {"token": SECRET}))
+    assert "bad token" in left
+    assert MARKER not in left
+
+
+@pytest.mark.parametrize(
+    ("error", "code"),
+    [
+        (ValueError, "invalid_arguments"),
+        (lambda token: PydanticCustomError("bad_token", token), "invalid_arguments"),
+        (KeyError, "check_failed"),
+    ],
+    ids=["ValueError", "custom", "crash"],
+)
+def test_a_validator_that_quotes_the_secret_is_not_repeated(project, traces, error, code):
+    ran = []
+
+    def reject(token):
+        raise error(token)
+
+    def login(token: Annotated[str, AfterValidator(reject)]):
+        ran.append(token)
+
+    result = session_for(project, login, args={"token": HIDDEN}).call("login", {"token": SECRET})
+    assert (result.code, ran) == (code, [])
+    assert MARKER not in traces(result)
+
+
+def test_a_loader_that_quotes_a_secret_id_is_masked(project, traces):
+    spy = Spy("login", {"token": "string"})
+    policy = policy_for("login", {"args": {"token": HIDDEN | {"record": "order"}}}, records=OWN_ORDERS)
+    session = project.guard(policy, tools=[spy], records={"order": {}.__getitem__}).session(USER)
+    result = session.call("login", {"token": SECRET})
+    assert (result.code, spy.calls) == ("check_failed", [])
+    assert MARKER not in traces(result)
+
+
+def test_a_secret_bound_from_the_caller_is_hidden_from_the_model_too(project, traces):
+    def login(token: str):
+        raise ToolError(f"{token} has expired")
+
+    guard = project.guard(policy_for("login", {"args": {"token": HIDDEN | {"bind": "caller.key"}}}), tools=[login])
+    result = guard.session(Caller("c1", ["user"], attrs={"key": SECRET})).call("login")
+    assert result.text == "[secret] has expired"
+    assert MARKER not in traces(result)
