@@ -14,8 +14,10 @@ _FLAGS = re.ASCII | re.IGNORECASE
 _NAME = r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+"
 _HOST = rf"{_NAME}|\[[0-9a-f:.]++\]"
 _PORTS = {"http": 80, "https": 443}
+_LAST_PORT = 65535
 
-_URL = re.compile(rf"(https?)://({_HOST})(?::([0-9]{{1,5}}))?(?:[/?#].*)?", _FLAGS)
+# No space, after which a tool could find a second URL.
+_URL = re.compile(rf"(https?)://({_HOST})(?::([0-9]{{1,5}}))?(?:[/?#][^ ]*+)?", _FLAGS)
 _HOST_ENTRY = re.compile(rf"(?:(https?)://)?((?:\*\.)?{_NAME}|{_HOST})(?::([0-9]{{1,5}}))?/?", _FLAGS)
 _DOMAIN_ENTRY = re.compile(rf"(?:\*\.)?{_NAME}", _FLAGS)
 
@@ -33,7 +35,8 @@ def _origin(found: re.Match[str] | None) -> Origin | None:
     if found is None:
         return None
     scheme = (found[1] or "https").lower()
-    return Origin(scheme, found[2].lower(), int(found[3] or _PORTS[scheme]))
+    port = int(found[3] or _PORTS[scheme])
+    return Origin(scheme, found[2].lower(), port) if 0 < port <= _LAST_PORT else None
 
 
 def host_entry(entry: object) -> Origin | None:
@@ -74,7 +77,7 @@ class Hosts(_Address):
     @property
     def demand(self) -> str:
         origins = (entry if "://" in entry else f"https://{entry}" for entry in self.literals)
-        return f"must be a plain URL, with no user name, on {self._spelled(origins)}"
+        return f"must be a plain URL, with no user name or spaces, on {self._spelled(origins)}"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """`bind`: an argument that the policy fills and the model never sees."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leastwise.core.caller import Caller
@@ -27,10 +28,18 @@ class Bind:
             return MISSING
         if type(value) is int and "integer" not in shape.types:
             value = str(value)
-        # The callers "7" and "7.0" are two people, so they must not both become the number 7.
-        if isinstance(given, str) and shape.wants_integer and str(value) != given:
-            return MISSING
-        return MISSING if is_empty(value) or not types_of(value) & shape.types else value
+        return MISSING if is_empty(value) or _respelled(given, value) or not types_of(value) & shape.types else value
+
+
+def _respelled(given: object, value: object) -> bool:
+    """The callers "7" and "7.0" are two people, so they must not both become the number 7."""
+    if isinstance(given, list | tuple) and isinstance(value, list):
+        return any(map(_respelled, given, value))
+    if isinstance(given, Mapping) and isinstance(value, dict):
+        return any(_respelled(given.get(name), item) for name, item in value.items())
+    if isinstance(given, str) and isinstance(value, int | float):
+        return given != str(int(value) if value == int(value) else value)
+    return False
 
 
 def is_empty(value: object) -> bool:

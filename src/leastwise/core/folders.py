@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -19,6 +20,11 @@ def folded(path: str) -> str:
     return unicodedata.normalize("NFC", path.casefold())
 
 
+def _fits(name: str, segment: str) -> bool:
+    """Brackets may be a choice of characters, or part of a name such as `[id]`."""
+    return fnmatchcase(name, segment) or ("[" in segment and fnmatchcase(name, segment.replace("[", "[[]")))
+
+
 @dataclass(frozen=True)
 class Glob:
     """A pattern of path segments. What it matches, it matches with everything beneath."""
@@ -29,16 +35,18 @@ class Glob:
 
     def covers(self, path: str, root: str) -> bool:
         path, base = folded(path), folded(self.base or root)
-        if not is_within(path, base):
-            return False
+        return is_within(path, base) and len(self.segments) in self.positions_after(path[len(base) :].split(os.sep))
+
+    def positions_after(self, names: Iterable[str]) -> set[int]:
+        """Each count of segments that these folded names can use up."""
         positions = self._past_stars({0})
-        for name in filter(None, path[len(base) :].split(os.sep)):
+        for name in filter(None, names):
             if len(self.segments) in positions:
                 break
             staying = {at for at in positions if self.segments[at] == "**"}
-            moving = {at + 1 for at in positions - staying if fnmatchcase(name, self.segments[at])}
+            moving = {at + 1 for at in positions - staying if _fits(name, self.segments[at])}
             positions = self._past_stars(staying | moving)
-        return len(self.segments) in positions
+        return positions
 
     def _past_stars(self, positions: set[int]) -> set[int]:
         for at, segment in enumerate(self.segments):

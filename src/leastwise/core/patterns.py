@@ -1,12 +1,13 @@
 """The regular expressions that `matches` takes.
 
-The subset means the same to Python, JavaScript and a solver, so one pattern can be checked here, shown in
+The subset has JavaScript's meaning, and a solver can read it, so one pattern can be checked here, shown in
 a JSON Schema and compared in a review. The engine is the linear-time one inside the schema validator.
 """
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import jsonschema_rs
 
@@ -32,6 +33,7 @@ class Pattern:
     matches: Callable[[str], bool] = field(compare=False, repr=False)
 
     @staticmethod
+    @lru_cache(1024)  # An alias can repeat one costly pattern thousands of times.
     def compile(source: str) -> "Pattern":
         """Raises ValueError, with the reason, for anything outside the subset."""
         anchored = f"^(?:{_portable(source)})$"

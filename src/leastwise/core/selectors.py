@@ -21,6 +21,11 @@ def dotted(name: str) -> Selector:
     return (first, *(step for part in rest for step in (Step.THROUGH, part)))
 
 
+def names_on(selector: Selector) -> tuple[str, ...]:
+    """The names alone, which are the same whether a rule reaches a value by dots or by `each` and `fields`."""
+    return tuple(step for step in selector if isinstance(step, str))
+
+
 def spell(place: Selector | Trail) -> str:
     """A place as a message names it: `lines[2].amount`."""
     text = ""

@@ -1,23 +1,21 @@
 """Read the keys that bound one value."""
 
-import os
 import re
 from collections.abc import Callable, Collection
 from typing import Any
 
 from leastwise.core.addresses import Domains, Hosts, domain_entry, host_entry
 from leastwise.core.bounds import Bound, Matches, Max, MaxLength, Min, OneOf, RecordId
-from leastwise.core.folders import Glob, Under, folded
 from leastwise.core.operands import CallerValue, RecordValue, Reference
 from leastwise.core.patterns import Pattern
 from leastwise.core.values import closest, shorten
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import suggest
+from leastwise.policy.folder_reader import FolderReader
 from leastwise.policy.reader import Reader
 from leastwise.policy.yaml_nodes import Node
 
 _DOTTED = re.compile(r"[^\W\d][\w-]*(?:\.[\w-]+)+")
-_WILD = re.compile(r"[*?[]")
 
 
 class BoundReader:
@@ -42,7 +40,12 @@ class BoundReader:
         for key in ("except", "folders"):
             if key in rule and "under" not in rule:
                 self._faults.add(rule[key].line, f"`{key}` needs `under`", "Add `under:` with the folders to allow.")
-        return [bound for key, read in readers.items() if key in rule and (bound := read(rule[key]))]
+        bounds = {key: bound for key, read in readers.items() if key in rule and (bound := read(rule[key]))}
+        if {"min", "max"} <= bounds.keys() and not (bounds["min"].references or bounds["max"].references):
+            least, most = rule["min"], rule["max"]
+            if least.value > most.value:
+                self._faults.add(least.line, f"`min: {least.written}` is above `max: {most.written}`", "Swap them.")
+        return list(bounds.values())
 
     def reference(self, node: Node, *, to_records: bool = True) -> Reference | None:
         """What the node names, if it reads as `caller.X` or `KIND.field`."""
@@ -61,6 +64,14 @@ class BoundReader:
                 self._faults.add(node.line, f"`{node.value}` names nothing", f"Did you mean `caller.{path[0]}`?")
                 return False
         return self._read.is_in_plain_sight(node)
+
+    def keeps_its_spelling(self, node: Node) -> bool:
+        """False, with a fault, for an id such as `007` or `+4712345678` that YAML would turn into another."""
+        if type(node.value) is not int or str(node.value) == node.written:
+            return True
+        hint = f"Put it in quotes if it is text, or write {shorten(str(node.value))}."
+        self._faults.add(node.line, f"`{shorten(node.written)}` would be read as a number, and respelled", hint)
+        return False
 
     def _unknown_subject(self, node: Node, what: str, literal_form: str) -> None:
         subject = node.written.partition(".")[0]
@@ -105,7 +116,9 @@ class BoundReader:
             if item.value in (None, "") or isinstance(item.value, list | dict):
                 hint = "List text, numbers or booleans. A null or empty value matches nothing: use `optional: true`."
                 self._read.wrong(item, "an item of `one_of`", "a single value", hint)
-            elif type(item.value) is not float or self._read.number(item, "an item of `one_of`") is not None:
+            elif type(item.value) is float and self._read.number(item, "an item of `one_of`") is None:
+                continue
+            elif self.keeps_its_spelling(item):
                 literals.append(item.value)
         return OneOf(node.line, tuple(literals), named)
 
@@ -136,38 +149,4 @@ class BoundReader:
         return tuple(item.written for item in items), named
 
     def _under(self, node: Node, rule: dict[str, Node]) -> Bound:
-        items, named = self._listed(node, "under")
-        for item in items:
-            if "*" in item.written:
-                hint = "Name the folder itself: everything in it is allowed. Globs go in `except`."
-                self._faults.add(item.line, f"`{shorten(item.written)}` is a glob, not a path", hint)
-        roots = tuple(real for item in items if (real := self._real(item.written, item.line)))
-        globs = (glob for item in self._read.items(rule.get("except"), "`except`") for glob in self._globs(item))
-        folders = self._read.flag(rule.get("folders"), "`folders`")
-        return Under(node.line, roots, named, tuple(item.written for item in items), tuple(globs), folders)
-
-    def _real(self, path: str, line: int) -> str | None:
-        try:
-            return self._disk.resolve(path)
-        except (OSError, ValueError) as error:
-            reason = error.strerror if isinstance(error, OSError) else error
-            self._faults.add(line, f"`{shorten(path)}` cannot be used as a path: {reason}", "Write it with `/`.")
-            return None
-
-    def _globs(self, node: Node) -> list[Glob]:
-        """Each place that the user may have meant. Excepting too much is safe; too little is a leak."""
-        text = self._read.text(node, "an item of `except`")
-        if text is None:
-            return []
-        parts = [part for part in text.split("/") if part not in ("", ".")]
-        wild = next((at for at, part in enumerate(parts) if _WILD.search(part)), len(parts))
-        if text.startswith("!") or re.search(r"\{.*,.*\}|\\", text) or ".." in parts[wild:]:
-            hint = "A glob has `*`, `?`, `[abc]` and `**`, with `/` between names. List each alternative by itself."
-            self._faults.add(node.line, f"`{shorten(text)}` is not a glob that we read", hint)
-            return []
-        segments = tuple(map(folded, parts))
-        base = self._real(os.path.join("/" if text.startswith("/") else "", *parts[:wild]) or ".", node.line)
-        globs = [Glob(segments[wild:], base)] if base else []
-        if not text.startswith(("/", "~/", "./", "../")):
-            globs.append(Glob(("**", *segments) if len(parts) == 1 else segments, None))
-        return globs
+        return FolderReader(self._read, self._disk).under(rule, *self._listed(node, "under"))

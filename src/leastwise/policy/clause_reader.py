@@ -64,7 +64,7 @@ class ClauseReader:
     def _value(self, selector: Selector, anchor: int, node: Node) -> None:
         rule = self._keys(selector, node)
         strict = self.place == "unless"
-        if strict and not anchor:
+        if strict and (not anchor or selector[-1] is Step.EACH):
             self._require_a_bound(node, spell(selector))
         optional = self.read.flag(rule.get("optional"), "`optional`")
         self._mention(selector, node.line, rule)
@@ -106,7 +106,7 @@ class ClauseReader:
 
     def _mention(self, selector: Selector, line: int, rule: dict[str, Node]) -> None:
         unbounded = rule.get("unbounded")
-        if unbounded is not None and not isinstance(unbounded.value, str):
+        if unbounded is not None and not (isinstance(unbounded.value, str) and unbounded.value.strip()):
             self.read.wrong(unbounded, "`unbounded`", "a reason", "Say why this argument needs no bound.")
         schema: JsonObject = {}
         if kind := self.read.name(rule.get("type"), "type", sorted(ALL_TYPES - {"null"})):
@@ -147,7 +147,7 @@ class ClauseReader:
             hint = "Bind the argument itself to it, as in `{bind: caller.id}`."
             self.read.faults.add(node.line, f"here `{node.written}` would be taken as plain text", hint)
             return MISSING
-        elif not self.bound_reader.is_literal(node):
+        elif not (self.bound_reader.is_literal(node) and self.bound_reader.keeps_its_spelling(node)):
             return MISSING
         try:
             return normalise_value(node.unwrapped(), ANYTHING)

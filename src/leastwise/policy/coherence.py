@@ -1,15 +1,16 @@
 """Faults that lie between the parts of a policy, and need no tool's schema to find."""
 
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import product
 from math import prod
 
 from leastwise.core import limits
+from leastwise.core.binds import Bind
 from leastwise.core.bounds import RecordId
 from leastwise.core.constraints import Constraint, RecordConstraint
 from leastwise.core.operands import RecordValue
 from leastwise.core.rules import Clause
-from leastwise.core.selectors import spell
+from leastwise.core.selectors import Step, names_on, spell
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Policy, Rule
 
@@ -21,6 +22,7 @@ def check_coherence(policy: Policy, faults: Faults) -> None:
             hint = "Load it with a tool whose effect is `read`: a loader runs before the call is allowed."
             faults.add(kind.lookup.line, f"`{loader.name}` has the effect `{loader.effect}`", hint)
     for tool in policy.tools:
+        _check_schema_keys(policy.tools[tool].rule, faults)
         for rules in policy.stacks(tool):
             if all(rule.sound for rule in rules):
                 _check_stack(tool, rules, faults)
@@ -39,10 +41,32 @@ def _check_stack(tool: str, rules: tuple[Rule, ...], faults: Faults) -> None:
                 if value.kind not in loaded:
                     message = f"`{value.kind}.{'.'.join(value.path)}` reads a record that `{tool}` does not name"
                     faults.add(line, message, f"Give the argument that holds its id `record: {value.kind}`.")
-        for first, second in combinations([bind for clause in clauses for bind in clause.binds], 2):
-            if first.selector == second.selector and repr(first) != repr(second):
-                message = f"`{spell(first.selector)}` is already bound on line {first.line}"
-                faults.add(second.line, message, "Bind it in one place: on the tool, or in each role.")
+        _check_binds([bind for clause in clauses for bind in clause.binds], faults)
+
+
+def _check_binds(binds: list[Bind], faults: Faults) -> None:
+    """No bind may overwrite another, or a part of it, with something else."""
+    bound: dict[tuple[str, ...], Bind] = {}
+    for bind in sorted(binds, key=lambda bind: len(names_on(bind.selector))):
+        names = names_on(bind.selector)
+        outer = next((bound[names[:at]] for at in range(len(names)) if names[:at] in bound), None)
+        other = outer or bound.setdefault(names, bind)
+        if outer or repr(other.source) != repr(bind.source):
+            first, second = sorted((other, bind), key=lambda bind: bind.line)
+            message = f"`{spell(first.selector)}` is already bound on line {first.line}"
+            faults.add(second.line, message, "Bind it in one place: on the tool, or in each role.")
+
+
+def _check_schema_keys(rule: Rule, faults: Faults) -> None:
+    """Alternatives share one schema, so the last to speak would win."""
+    stated: dict[tuple[object, ...], tuple[str, int]] = {}
+    for mention in rule.mentions:
+        for key, value in (mention.schema or {}).items():
+            place = key, names_on(mention.selector), mention.selector[-1] is Step.EACH
+            earlier, line = stated.setdefault(place, (repr(value), mention.line))
+            if earlier != repr(value):
+                message = f"`{spell(mention.selector)}` already has another `{key}` on line {line}"
+                faults.add(mention.line, message, "State it once: a tool has one schema for all its alternatives.")
 
 
 def kinds_named(clause: Clause) -> Iterator[str]:

@@ -24,11 +24,14 @@ class Disk:
         places = [os.path.join(os.path.realpath(path.parent), path.name) for path in reserved]
         self._folded = {folded(path) for path in (*self._reserved, *places)}
 
+    def absolute(self, path: str) -> str:
+        """The path from the top, with its links and `..` left as they are."""
+        return os.path.join(self._folder, os.path.expanduser(path) if path == "~" or path.startswith("~/") else path)
+
     def resolve(self, path: str) -> str:
         if len(path) > _LONGEST_PATH:
             raise ValueError("it is too long")
-        home = os.path.expanduser(path) if path == "~" or path.startswith("~/") else path
-        real = _real(os.path.join(self._folder, home))
+        real = _real(self.absolute(path))
         if not real.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in real):
             raise ValueError("it holds a control character")
         if real.endswith(_TRIMMED) or real != real.rstrip().rstrip("\ufeff") or _AMBIGUOUS in real[2:]:
