@@ -1,11 +1,16 @@
 """What is wrong with a policy: each fault has a place, a cause and a suggestion."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
+from heapq import nsmallest
+from itertools import pairwise
 
-from leastwise.core.values import closest, listing, printable
+from leastwise.core.values import closest, listing, printable, shorten
 
 _MOST_FAULTS = 500
+_NAMES_COMPARED = 30
 
 
 @dataclass(frozen=True, order=True)
@@ -53,6 +58,15 @@ class Faults:
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "There are none to choose from.") -> str:
     names = list(known)
-    if match := closest(word, names):
+    word = unicodedata.normalize("NFKC", shorten(word))
+    # Comparing closely is slow, so among thousands of names only the likeliest get it.
+    pairs = _letter_pairs(word)
+    likeliest = nsmallest(_NAMES_COMPARED, names, key=lambda name: len(pairs ^ _letter_pairs(name)))
+    if match := closest(word, likeliest):
         return f"Did you mean `{match}`?"
     return f"Choose from: {listing(sorted(names))}." if names else otherwise
+
+
+@lru_cache(16384)
+def _letter_pairs(name: str) -> frozenset[str]:
+    return frozenset(map("".join, pairwise(shorten(name).lower())))

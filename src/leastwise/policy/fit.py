@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from leastwise.core.advertise import wraps_text
-from leastwise.core.bounds import Bound, OneOf
+from leastwise.core.bounds import Bound, Fields, OneOf
 from leastwise.core.caller import Caller
 from leastwise.core.constraints import Constraint, RecordConstraint, Total
 from leastwise.core.cuts import VALUE_WRAPPER, Cut
@@ -118,6 +118,10 @@ class _Fit:
             is_list = "array" in shape.types
             hint = "Put the rule for its items under `each`." if is_list else "Use a rule that fits that type."
             self._wrong_type(bound.line, f"`{bound.key}`", selector, hint)
+        elif isinstance(bound, Fields):
+            for name in shape.required - set(bound.names):
+                message = f"`fields` leaves out `{name}`, which `{spell(selector)}` of `{self._tool.name}` requires"
+                self._faults.add(bound.line, message, f"Add `{name}: {{}}`, or give it a bound or a `bind`.")
         elif isinstance(bound, OneOf):
             for literal in bound.literals:
                 if not types_of(literal) & shape.types:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection
 
+from leastwise.core import limits
 from leastwise.core.values import shorten
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.vocabulary import Keys
@@ -11,7 +12,8 @@ from leastwise.policy.yaml_nodes import Node
 
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
-_VARIABLE = re.compile(r"\$\{[^}]*\}")
+_VARIABLE = re.compile(r"\$\{[^{}]*+\}")
+_TEMPLATE = re.compile(r"\{ *+caller\.[\w-]++ *+\}")
 
 
 class Reader:
@@ -43,6 +45,9 @@ class Reader:
             elif re.fullmatch("[0-9.]+", key) and entries[key].value is None:
                 hint = "If it is the end of a number, write the number with no comma in it."
                 self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", hint)
+            elif ":" in key and key.partition(":")[0] in keys.known:
+                hint = "Put an ordinary space after the colon."
+                self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", hint)
             else:
                 self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", suggest(key, keys.known))
         if node is not None and isinstance(node.value, dict):
@@ -68,7 +73,8 @@ class Reader:
         if node is None:
             return None
         if node.value is None or isinstance(node.value, list | dict) or "\0" in node.written:
-            self.wrong(node, what, "text", "Put the text in quotes.")
+            is_blank = node.value is None and not node.written
+            self.wrong(node, what, "text", "Give it a value, or remove it." if is_blank else "Put the text in quotes.")
             return None
         return node.written
 
@@ -86,6 +92,9 @@ class Reader:
         if variable := _VARIABLE.search(node.written):
             hint = "Write the value out: in a rule, a variable would hide from review."
             self.faults.add(node.line, f"`{shorten(variable.group())}` works only in a server's settings", hint)
+        elif variable := _TEMPLATE.search(node.written):
+            hint = "Write `caller.X` alone, as the whole value: nothing is filled in inside text."
+            self.faults.add(node.line, f"`{shorten(variable.group())}` would be taken as plain text", hint)
         return variable is None
 
     def name(self, node: Node | None, what: str, known: Collection[str], section: str = "") -> str | None:
@@ -139,6 +148,10 @@ class Reader:
         if not all(parts) or any(mark in text for mark in "[]"):
             hint = "Join the names with single dots, as in `items.name`. A list needs no brackets."
             self.faults.add(line, f"`{shorten(text)}` is not a dotted name", hint)
+            return None
+        if len(parts) > limits.POLICY_DEPTH:
+            message = f"`{shorten(text)}` is nested more than {limits.POLICY_DEPTH} levels deep"
+            self.faults.add(line, message, "Name a field nearer the top.")
             return None
         return parts
 

@@ -7,7 +7,7 @@ from itertools import product
 from leastwise.core.bounds import Fields, RecordId
 from leastwise.core.definitions import Definition
 from leastwise.core.rules import Clause
-from leastwise.core.selectors import Selector, Step, spell
+from leastwise.core.selectors import Selector, Step, names_on, spell
 from leastwise.core.shapes import Shape
 from leastwise.core.values import MISSING
 from leastwise.policy.faults import Faults
@@ -15,20 +15,18 @@ from leastwise.policy.model import Policy, PolicyTool, Rule
 
 _LEVELS_SEARCHED = 4
 
-# By the last word of the name, so `repo_path` and `callbackUrl` count. A plural counts as its singular.
+# By how the name ends, so `repo_path`, `callbackUrl` and `file2` count. A plural counts as its singular.
 _LAST_WORDS = {
-    "path": ("path", "file", "filename", "filepath", "dir", "directory", "directorie", "folder", "cwd", "workdir"),
+    "path": (
+        *("path", "pathname", "file", "file_name", "filename", "filepath"),
+        *("dir", "dirname", "dirpath", "directory", "directorie", "folder", "cwd", "workdir"),
+    ),
     "URL": ("url", "uri", "href", "endpoint", "webhook"),
-    "command": ("command", "cmd", "argv", "shell"),
-    "SQL": ("sql",),
-    "code": ("script", "javascript"),
+    "command": ("command", "cmd", "command_line", "cmdline", "argv", "shell"),
+    "SQL": ("sql", "sql_query", "sql_statement"),
+    "code": ("script", "javascript", "source_code", "python_code"),
 }
-_WHOLE_NAMES = {
-    "path": ("file_name",),
-    "command": ("command_line",),
-    "SQL": ("sql_query", "sql_statement"),
-    "code": ("code", "source_code", "python_code"),
-}
+_WHOLE_NAMES = {"code": ("code",)}
 # Everyday words, which count only if the tool's own name or description bears them out.
 _IN_CONTEXT = {
     "path": (("source", "destination", "src", "dst", "dest"), re.compile(r"\b(file|folder|director|path)")),
@@ -77,13 +75,9 @@ def _words(text: str) -> str:
     return re.sub(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])", " ", text).lower().strip()
 
 
-def _names(selector: Selector) -> tuple[str, ...]:
-    return tuple(step for step in selector if isinstance(step, str))
-
-
 def _stem(selector: Selector) -> str:
     """`orderIds` and `order_id` are one name. A nested `id` says nothing without the object it is in."""
-    names = _names(selector)
+    names = names_on(selector)
     stem = _words(names[-1]).replace(" ", "_").removesuffix("s")
     return f"{_stem(names[:-1])}_id" if stem == "id" and len(names) > 1 else stem
 
@@ -96,7 +90,7 @@ def _open_values(shape: Shape, selector: Selector) -> Iterator[tuple[Selector, S
             place, child = (*place, Step.EACH), child.items.through_lists()
         if child.types & {"string", "integer"} and child.choices is None:
             yield place, child
-        if len(_names(place)) < _LEVELS_SEARCHED:
+        if len(names_on(place)) < _LEVELS_SEARCHED:
             yield from _open_values(child, place)
 
 
@@ -108,7 +102,8 @@ def _risk(selector: Selector, shape: Shape, context: str, ids: Mapping[str, obje
         return None
     description = shape.keyword("description")
     context += "" if description is MISSING else f" {_words(str(description))}"
-    found = [risk for risk, words in _LAST_WORDS.items() if stem.rpartition("_")[2] in words]
+    ending = f"_{stem.rstrip('0123456789_')}"
+    found = [risk for risk, words in _LAST_WORDS.items() if any(ending.endswith(f"_{word}") for word in words)]
     found += [risk for risk, names in _WHOLE_NAMES.items() if stem in names]
     found += [risk for risk, formats in _FORMATS.items() if shape.keyword("format") in formats]
     found += [risk for risk, (names, clue) in _IN_CONTEXT.items() if stem in names and clue.search(context)]
@@ -123,7 +118,7 @@ def _check(
     ids: Mapping[str, tuple[str, str]],
     faults: Faults,
 ) -> None:
-    names, keys = _names(selector), _BOUNDED_BY.get(risk, _ANY_BOUND)
+    names, keys = names_on(selector), _BOUNDED_BY.get(risk, _ANY_BOUND)
     routes = product(*(rule.layer.clauses for rule in rules))
     if all(any(_bounds(clause, names, keys) for clause in clauses) for clauses in routes):
         return
@@ -145,14 +140,14 @@ def _check(
 
 
 def _leads_to(selector: Selector, names: tuple[str, ...]) -> bool:
-    own = _names(selector)
+    own = names_on(selector)
     return own == names[: len(own)]
 
 
 def _bounds(clause: Clause, names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
     """Whether the clause bounds the value, fills it in, or leaves no room for it among the `fields`."""
     for constraint in clause.constraints:
-        own = _names(constraint.selector)
+        own = names_on(constraint.selector)
         for bound in constraint.bounds if _leads_to(constraint.selector, names) else ():
             if bound.key in keys if own == names else isinstance(bound, Fields) and names[len(own)] not in bound.names:
                 return True

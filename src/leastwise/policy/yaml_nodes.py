@@ -4,6 +4,7 @@ libyaml does the syntax. PyYAML's own constructor follows YAML 1.1, where `NO` i
 so the values are resolved here.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,6 +30,10 @@ _NUMBER = re.compile(
 )
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str")
 
+# libyaml ends a line at U+0085, U+2028 and U+2029, as YAML 1.1 did. A rule could then hide inside a comment.
+_UNREADABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_ODD_SPACE = re.compile(r" *+(?:\t|(?:-|[\w.-]++:)?\u00a0)")
+
 
 @dataclass(slots=True)
 class Node:
@@ -46,27 +51,48 @@ class Node:
 
 
 def parse(source: bytes, faults: Faults) -> Node:
+    text = _decoded(source, faults)
     try:
-        return _Composer(yaml.parse(source, Loader=yaml.CBaseLoader), faults).document()
-    except yaml.reader.ReaderError as error:
-        line = source.count(b"\n", 0, error.position) + 1
-        raise faults.fatal(line, f"this is not UTF-8 text: {error.reason}", "Save the file as UTF-8.") from None
+        return _Composer(yaml.parse(text, Loader=yaml.CBaseLoader), faults).document()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        began = f", in what begins on line {error.context_mark.line + 1}" if error.context_mark else ""
-        text = b"".join(source.splitlines()[line - 1 : line])
-        raise faults.fatal(line, f"this is not YAML: {error.problem}{began}", _syntax_hint(text)) from None
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, so it can reach its own limit first.
+            raise _too_deep(faults, line) from None
+        first = error.context_mark.line + 1 if error.context_mark else line
+        began = f", in what begins on line {first}" if first != line else ""
+        hint = _syntax_hint(text.splitlines()[:line], first)
+        raise faults.fatal(line, f"this is not YAML: {error.problem}{began}", hint) from None
 
 
-def _syntax_hint(line: bytes) -> str:
-    if b"\t" in line or "\N{NO-BREAK SPACE}".encode() in line:
-        return "Indent with ordinary spaces: this line has a tab or a no-break space."
-    if b"\\" in line and b'"' in line:
+def _decoded(source: bytes, faults: Faults) -> str:
+    try:
+        text = source.decode(json.detect_encoding(source))  # YAML shares JSON's rule for this.
+    except UnicodeDecodeError as error:
+        line = len(error.object[: error.start + 1].splitlines())
+        raise faults.fatal(line, f"this is not UTF-8 text: {error.reason}", "Save the file as UTF-8.") from None
+    if found := _UNREADABLE.search(text):
+        code = f"{ord(found.group()):04X}"
+        hint = f'Remove it, or write it as "\\u{code}" in double quotes.'
+        raise faults.fatal(len(text[: found.end()].splitlines()), f"there is an invisible U+{code} here", hint)
+    return text
+
+
+def _syntax_hint(lines: list[str], first: int) -> str:
+    """`lines` end with the one where the parser gave up. The cause is often above it."""
+    for number, text in enumerate(lines, 1):
+        if text.startswith("```"):
+            return f"Remove the Markdown fence on line {number}."
+        if _ODD_SPACE.match(text):
+            return f"Use ordinary spaces: line {number} has a tab or a no-break space."
+    suspects = "".join(lines[first - 1 : first] + lines[-1:])
+    if re.search(r"\\u[dD][89abAB]", suspects):
+        return "Write the character itself, not its surrogate pair."
+    if "\\" in suspects and '"' in suspects:
         return "Put text with a backslash in 'single quotes'."
-    if re.search(rb"\*|\$\{|@|matches", line):
+    if re.search(r"\*|\$\{|@|matches", suspects):
         return "Put a glob, a pattern or a ${VAR} in 'single quotes'."
-    return "Check the indentation, and that each bracket and quote is closed."
+    return "Check the indentation, that each bracket and quote is closed, and that a space follows each colon."
 
 
 class _Composer:
@@ -123,8 +149,7 @@ class _Composer:
         self._characters += characters
         self._deepest = max(self._deepest, depth)
         if depth > limits.POLICY_DEPTH:
-            message = f"the policy is nested more than {limits.POLICY_DEPTH} levels deep"
-            raise self._faults.fatal(line, message, "Flatten it with dotted names, such as `lines.amount`.")
+            raise _too_deep(self._faults, line)
         if self._values > limits.POLICY_VALUES or self._characters > limits.POLICY_BYTES:
             raise too_large(self._faults, line)
 
@@ -167,6 +192,11 @@ class _Composer:
             else:
                 entries[key.written] = value
         return entries
+
+
+def _too_deep(faults: Faults, line: int) -> PolicyError:
+    message = f"the policy is nested more than {limits.POLICY_DEPTH} levels deep"
+    return faults.fatal(line, message, "Flatten it with dotted names, such as `lines.amount`.")
 
 
 def too_large(faults: Faults, line: int) -> PolicyError:
