@@ -6,7 +6,7 @@ from typing import Annotated
 from urllib.parse import quote
 
 import pytest
-from pydantic import AfterValidator
+from pydantic import AfterValidator, TypeAdapter
 from pydantic_core import PydanticCustomError
 
 from leastwise import Caller, ToolError
@@ -75,6 +75,15 @@ def test_an_exception_that_quotes_the_secret_is_masked(project, traces, error, s
     assert MARKER not in left
 
 
+@pytest.mark.parametrize("parse", [int, TypeAdapter(int).validate_python], ids=["Python", "Pydantic"])
+def test_an_exception_that_quotes_only_the_ends_of_a_long_secret_is_masked(project, traces, parse):
+    def login(token: str):
+        parse(token)
+
+    token = f"{MARKER}{10**300}{MARKER}"
+    assert MARKER not in traces(session_for(project, login, args={"token": HIDDEN}).call("login", {"token": token}))
+
+
 @pytest.mark.parametrize(
     ("error", "code"),
     [
@@ -105,6 +114,13 @@ def test_a_loader_that_quotes_a_secret_id_is_masked(project, traces):
     result = session.call("login", {"token": SECRET})
     assert (result.code, spy.calls) == ("check_failed", [])
     assert MARKER not in traces(result)
+
+
+@pytest.mark.xfail(strict=True, reason="only a call masks the cause, and `call --dry-run` prints a decision's")
+def test_a_decisions_cause_holds_no_secret(project):
+    policy = policy_for("login", {"args": {"token": HIDDEN | {"record": "order"}}}, records=OWN_ORDERS)
+    guard = project.guard(policy, tools=[Spy("login", {"token": "string"})], records={"order": {}.__getitem__})
+    assert MARKER not in repr(guard.session(USER).decide("login", {"token": SECRET}))
 
 
 def test_a_secret_bound_from_the_caller_is_hidden_from_the_model_too(project, traces):

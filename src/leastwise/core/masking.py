@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from os.path import basename
+from os.path import basename, commonprefix
 from traceback import walk_tb
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -13,6 +13,9 @@ from leastwise.core.values import MISSING, JsonObject
 MASK = "[secret]"
 
 _BLOCK_TYPES = ("text", "image", "audio", "resource", "resource_link")
+
+# A shorter piece of a secret could match by chance, and no message quotes a longer one.
+_SHORTEST_PIECE, _LONGEST_PIECE = 12, 1024
 
 
 def mask_arguments(arguments: JsonObject, secrets: Iterable[Selector]) -> JsonObject:
@@ -38,7 +41,21 @@ def mask_text(text: str, secrets: Iterable[str]) -> str:
     spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
     for spelling in sorted(spellings, key=len, reverse=True):
         text = text.replace(spelling, MASK)
+    # Python, Pydantic and database drivers quote only the ends of a long value.
+    for spelling in sorted(spellings):
+        text = _masked_starts(text, spelling, MASK)
+        text = _masked_starts(text[::-1], spelling[::-1], MASK[::-1])[::-1]
     return text
+
+
+def _masked_starts(text: str, secret: str, mask: str) -> str:
+    """Text in which nothing begins as the secret does."""
+    start, secret = secret[:_SHORTEST_PIECE], secret[:_LONGEST_PIECE]
+    kept, done = [], 0
+    while len(secret) > _SHORTEST_PIECE and (at := text.find(start, done)) >= 0:
+        kept.append(text[done:at])
+        done = at + len(commonprefix([secret, text[at : at + len(secret)]]))  # noqa: RUF071
+    return mask.join([*kept, text[done:]])
 
 
 def mask_json(value: Any, secrets: list[str]) -> Any:
