@@ -43,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     root = parser()
     options = root.parse_args(arguments)
     if "run" not in options:
-        root.print_help(sys.stderr)
+        getattr(options, "group", root).print_help(sys.stderr)
         return 2
     _log_to_stderr()
     try:
@@ -58,6 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has seen enough, as `head` does. Python would complain again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        warn(str(error))
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED

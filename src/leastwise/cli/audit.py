@@ -19,7 +19,8 @@ def register(commands: Commands) -> None:
     audit = add_command(
         commands, "audit", "Read or verify the record of calls.", "leastwise audit list --last 20", None
     )
-    actions = audit.add_subparsers(title="actions", metavar="ACTION", required=True)
+    actions = audit.add_subparsers(title="actions", metavar="ACTION")
+    audit.set_defaults(group=audit)
     listing = add_command(actions, "list", "List calls, oldest first.", "leastwise audit list --last 20", run_list)
     listing.add_argument("--last", type=int, metavar="N", help="only the N most recent")
     summary = "Check that no row was changed or removed.\nKeep the head that it prints elsewhere, to show a later cut."
@@ -52,7 +53,7 @@ def say_calls(calls: Iterable[JsonObject]) -> None:
 
 
 def _cells(call: JsonObject) -> list[str]:
-    when, outcome = call["time"][:19].replace("T", " "), call["code"] or call["status"]
+    when, outcome = str(call["time"])[:19].replace("T", " "), call["code"] or call["status"]
     caller, tool = (shorten(str(call.get(key)), 48) for key in ("caller", "tool"))
     return [when, caller, tool, str(outcome), shorten(to_json(call.get("arguments")), 120)]
 
@@ -73,5 +74,6 @@ def run_verify(options: Options) -> int:
         say(f"The audit record does not verify: {found.problem}.")
     else:
         pruned = f", after {plural(found.pruned, 'pruned row')}" if found.pruned else ""
-        say(f"The audit record verifies: {plural(found.rows, 'row')}{pruned}.\nHead: {found.head}")
+        kept = "" if options.head is None else " It still holds the given head."
+        say(f"The audit record verifies: {plural(found.rows, 'row')}{pruned}.{kept}\nHead: {found.head}")
     return 0 if found.problem is None else 1

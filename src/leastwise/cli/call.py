@@ -1,11 +1,13 @@
 """`leastwise call`"""
 
 import json
+import sys
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, UsageError, add_caller, add_command, open_session
-from leastwise.cli.output import say, say_json
+from leastwise.cli.output import say, say_json, warn
 from leastwise.core.outcomes import Decision, Result
+from leastwise.policy.faults import suggest
 
 _RESULT_FIELDS = ("status", "code", "text", "data", "is_error", "approval_id")
 
@@ -13,20 +15,23 @@ _RESULT_FIELDS = ("status", "code", "text", "data", "is_error", "approval_id")
 def register(commands: Commands) -> None:
     example = """leastwise call get_order '{"order_id": "O-1002"}' --as c1 --role support"""
     parser = add_command(commands, "call", "Call one tool as a caller, through the policy.", example, run)
-    parser.add_argument("tool", metavar="TOOL")
-    parser.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help="the arguments, as one object")
+    parser.add_argument("tool", metavar="TOOL", help="a name that `leastwise tools` shows")
+    about = "the arguments, as one object; - reads them from standard input"
+    parser.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help=about)
     parser.add_argument("--dry-run", action="store_true", help="only decide: run no tool and record nothing")
     add_caller(parser)
 
 
 def run(options: Options) -> int:
     try:
-        arguments = json.loads(options.arguments)
+        arguments = json.loads(sys.stdin.buffer.read() if options.arguments == "-" else options.arguments)
     except (ValueError, RecursionError) as error:
         hint = """Write them like '{"order_id": "O-1002"}', single quotes and all."""
         raise UsageError(f"The arguments are not JSON ({error}). {hint}") from None
     with open_session(options) as (_, session):
         outcome = (session.decide if options.dry_run else session.call)(options.tool, arguments)
+        if outcome.code == "unknown_tool":
+            warn(suggest(options.tool, session.held, "This caller holds no tools."))
     return _show_decision(outcome, options) if isinstance(outcome, Decision) else _show_result(outcome, options)
 
 

@@ -1,11 +1,9 @@
 """`leastwise check`"""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, add_command, policy_file
-from leastwise.cli.output import plural, say, say_json
+from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr
 from leastwise.core.values import listing
 from leastwise.guard import sources
 from leastwise.policy.faults import PolicyError
@@ -24,7 +22,7 @@ def register(commands: Commands) -> None:
 
 def run(options: Options) -> int:
     try:
-        with redirect_stdout(sys.stderr):
+        with stray_output_to_stderr():
             policy, unchecked = _load(options)
     except PolicyError as error:
         if options.json:

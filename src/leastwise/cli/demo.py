@@ -44,7 +44,10 @@ class _Replay:
 
 def register(commands: Commands) -> None:
     summary = "See an agent with and without a policy.\nIt runs on the built-in shop, with no key and no network."
-    add_command(commands, "demo", summary, "leastwise demo", run).set_defaults(policy=str(shop.POLICY))
+    parser = add_command(
+        commands, "demo", summary, "leastwise demo", run, policy="the shop's", state="a temporary file"
+    )
+    parser.set_defaults(policy=str(shop.POLICY))
 
 
 def run(options: Options) -> int:

@@ -1,13 +1,13 @@
 """The options that commands share, and what they come to."""
 
 import argparse
-import sys
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from leastwise.cli.output import warn
+from leastwise.cli.output import stray_output_to_stderr, warn
 from leastwise.core.caller import Caller
 from leastwise.guard.guard import Guard
 from leastwise.guard.session import Session
@@ -30,10 +30,13 @@ def add_command(
     run: Callable[[Options], int] | None,
     *,
     json: bool = True,
+    policy: str = "./leastwise.yaml",
+    state: str = ".leastwise/state.db beside the policy",
 ) -> argparse.ArgumentParser:
+    """`policy` and `state` say in words what those options default to."""
     parser = commands.add_parser(
         name,
-        help=summary[0].lower() + summary[1:].partition(".")[0],
+        help=summary[0].lower() + summary[1:].partition("\n")[0].removesuffix("."),
         description=summary,
         epilog=f"example:\n  {example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -41,8 +44,8 @@ def add_command(
     )
     if run is not None:
         parser.set_defaults(run=run)
-        parser.add_argument("--policy", default="leastwise.yaml", metavar="FILE", help="default: ./leastwise.yaml")
-        parser.add_argument("--state", metavar="FILE", help="default: .leastwise/state.db beside the policy")
+        parser.add_argument("--policy", default="leastwise.yaml", metavar="FILE", help=f"default: {policy}")
+        parser.add_argument("--state", metavar="FILE", help=f"the audit record; default: {state}")
         if json:
             parser.add_argument("--json", action="store_true", help="print one JSON document")
     return parser
@@ -65,19 +68,18 @@ def add_caller(parser: argparse.ArgumentParser) -> None:
 def state_file(options: Options) -> Path:
     try:
         return state_path(policy_file(options), options.state)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:  # The second is for a `~name` with no home.
         raise UsageError(error) from None
 
 
 def policy_file(options: Options) -> Path:
     """MCP clients start us with no shell, so `~` arrives as it was typed."""
-    return Path(options.policy).expanduser()
+    return Path(os.path.expanduser(options.policy))
 
 
 @contextmanager
 def open_session(options: Options) -> Iterator[tuple[Guard, Session]]:
-    """A tool's stray `print` goes to standard error meanwhile, so that it cannot spoil `--json`."""
-    with redirect_stdout(sys.stderr), Guard(policy_file(options), state=state_file(options)) as guard:
+    with stray_output_to_stderr(), Guard(policy_file(options), state=state_file(options)) as guard:
         try:
             session = guard.session(_caller(options), agent=options.agent)
         except ValueError as error:
@@ -96,6 +98,8 @@ def _caller(options: Options) -> Caller:
         key, equals, value = pair.partition("=")
         if not key or not equals:
             raise UsageError(f"--attr takes KEY=VALUE, as in --attr tenant=acme: got `{pair}`")
+        if flag := {"id": "--as", "roles": "--role"}.get(key):
+            raise UsageError(f"Give the caller's {key} with {flag}, not with --attr.")
         values.setdefault(key, []).append(value)
     tenant, *more = values.pop("tenant", [""])
     if more:

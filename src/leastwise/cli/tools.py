@@ -5,16 +5,21 @@ from typing import Any
 
 from leastwise.cli.options import Commands, Options, add_caller, add_command, open_session
 from leastwise.cli.output import say, say_json, say_row
-from leastwise.core.values import as_members, listing, shorten, to_json
+from leastwise.core.schema_edits import Editor
+from leastwise.core.values import JsonObject, as_members, listing, shorten, to_json
 from leastwise.guard.session import ListedTool
+
+# A schema may refer to itself, and `--json` has the whole of it.
+_DEPTH_SHOWN = 3
 
 _WORDS = {
     "minimum": "at least {}",
+    "exclusiveMinimum": "above {}",
     "maximum": "at most {}",
+    "exclusiveMaximum": "below {}",
     "maxLength": "up to {} characters",
     "maxItems": "up to {} items",
     "pattern": "matching {}",
-    "default": "by default {}",
 }
 
 
@@ -38,22 +43,40 @@ def run(options: Options) -> int:
 
 def _show(tool: ListedTool) -> None:
     say_row([f"{tool.name} ({tool.effect})", shorten(" ".join(tool.description.split()), 100)], [0])
-    arguments, required = tool.input_schema["properties"], tool.input_schema.get("required", ())
-    width = max(map(len, arguments), default=0) + 1
-    for name, schema in arguments.items():
-        say_row(["", name if name in required else f"{name}?", _in_words(schema)], [0, width])
+    arguments = _fields(tool.input_schema, Editor(tool.input_schema), 0)
+    for name, words in arguments.items():
+        say_row(["", name, words], [0, max(map(len, arguments))])
 
 
-def _in_words(schema: Any) -> str:
-    if not isinstance(schema, dict):
-        return "any"
-    if "enum" in schema:
-        kind = f"one of {listing(map(to_json, schema['enum']))}"
-    elif "anyOf" in schema:
-        kind = " or ".join(map(_in_words, schema["anyOf"]))
-    elif schema.get("type") == "array":
-        kind = f"list of ({_in_words(schema.get('items'))})"
-    else:
-        kind = " or ".join(map(str, as_members(schema.get("type", "object" if "$ref" in schema else "any"))))
-    bounds = [words.format(schema[key]) for key, words in _WORDS.items() if schema.get(key) is not None]
-    return ". ".join(filter(None, [", ".join([kind, *bounds]), " ".join(schema.get("description", "").split())]))
+def _fields(schema: JsonObject, editor: Editor, depth: int) -> dict[str, str]:
+    required = schema.get("required", ())
+    return {
+        name: ("" if name in required else "optional ") + _in_words(node, editor, depth)
+        for name, node in schema["properties"].items()
+    }
+
+
+def _in_words(node: Any, editor: Editor, depth: int) -> str:
+    schema = editor.opened(node)
+    bounds = [words.format(schema[key]) for key, words in _WORDS.items() if key in schema]
+    if schema.get("default") is not None:
+        bounds.append(f"by default {shorten(to_json(schema['default']))}")
+    description = " ".join(schema.get("description", "").split())
+    return ". ".join(filter(None, [", ".join([_kind(schema, editor, depth), *bounds]), description]))
+
+
+def _kind(schema: JsonObject, editor: Editor, depth: int) -> str:
+    if "enum" in schema or "const" in schema:
+        choices = schema["enum"] if "enum" in schema else [schema["const"]]
+        return f"one of {listing(map(to_json, choices)) or 'nothing'}"
+    if depth < _DEPTH_SHOWN:
+        if branches := schema.get("anyOf") or schema.get("oneOf"):
+            return " or ".join(_in_words(branch, editor, depth + 1) for branch in branches)
+        if schema.get("type") == "array":
+            return f"list of ({_in_words(schema.get('items'), editor, depth + 1)})"
+        if schema.get("properties"):
+            fields = _fields(schema, editor, depth + 1)
+            return f"object {{{'; '.join(f'{name}: {words}' for name, words in fields.items())}}}"
+    if schema.get("type") == "string" and "format" in schema:
+        return str(schema["format"])
+    return " or ".join(map(str, as_members(schema.get("type", "any"))))

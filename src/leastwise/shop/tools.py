@@ -35,5 +35,5 @@ def refund_order(order_id: str, amount: float) -> str:
     left = round(order.total - order.refunded, 2)
     if amount > left:
         raise ToolError(f"Only {left:.2f} of {order_id} is left to refund.")
-    order.refunded += amount
+    order.refunded = round(order.refunded + amount, 2)
     return f"Refunded {amount:.2f} of {order_id}."
