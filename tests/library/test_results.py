@@ -5,8 +5,8 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from leastwise import Caller, Tool
-from tests.library.setups import OWN_ORDERS, USER, policy_for
+from leastwise import Caller, Tool, ToolError
+from tests.library.setups import OWN_ORDERS, USER, policy_for, session_for
 
 MINE, THEIRS = {"id": 1, "owner": "c1"}, {"id": 2, "owner": "marker"}
 ROWS = [{"id": n, "note": "é" * 50} for n in range(50)]
@@ -105,6 +105,14 @@ def test_a_result_that_cannot_be_cut_is_withheld(cutting, rule, returned):
     assert (result.status, result.code, result.data) == ("error", "tool_failed", None)
     assert result.text.startswith("The tool ran, but its result was withheld")
     assert "marker" not in result.text
+
+
+@pytest.mark.xfail(strict=True, reason="a ToolError's text skips the cut that a server's error goes through")
+def test_max_bytes_holds_for_a_tool_error(project):
+    def get():
+        raise ToolError("x" * 5000)
+
+    assert len(session_for(project, get, result={"max_bytes": 1000}).call("get").text) <= 1000
 
 
 def test_someone_elses_record_reads_like_none_at_all(cutting):

@@ -114,6 +114,13 @@ def test_a_closed_guard_runs_nothing(project, call):
     assert spy.calls == []
 
 
+@pytest.mark.xfail(strict=True, reason="only writing the record notices that the guard is closed")
+def test_a_closed_guard_decides_as_it_would_act(project):
+    guard = guard_for(project, Spy("get"))
+    guard.close()
+    assert guard.session(USER).decide("get").code == "check_failed"
+
+
 @pytest.mark.parametrize(("given", "text"), [("c1", "c1"), (0, "0"), (UUID(int=1), str(UUID(int=1)))])
 def test_a_callers_id_and_tenant_are_text(given, text):
     caller = Caller(given, tenant=given)
