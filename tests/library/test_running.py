@@ -190,7 +190,8 @@ def test_a_sync_tool_past_its_timeout_has_an_unknown_outcome(project, call, rele
     assert call(session_for(project, hang, timeout="0.05s"), "hang").code == "outcome_unknown"
 
 
-def test_an_async_tool_past_its_timeout_is_cancelled_and_not_run_again(project, call):
+@pytest.mark.parametrize("gives_way", [True, False])
+def test_an_async_tool_past_its_timeout_is_cancelled_and_not_run_again(project, call, gives_way):
     seen = []
 
     async def hang():
@@ -198,7 +199,8 @@ def test_an_async_tool_past_its_timeout_is_cancelled_and_not_run_again(project, 
             await asyncio.sleep(PATIENCE)
         except asyncio.CancelledError:
             seen.append("cancelled")
-            raise
+            if gives_way:
+                raise
 
     assert call(session_for(project, hang, timeout="0.05s"), "hang").code == "outcome_unknown"
     assert seen == ["cancelled"]

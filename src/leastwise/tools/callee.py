@@ -58,7 +58,7 @@ class Callee:
         limit = asyncio.timeout(self._timeout)
         try:
             async with limit:
-                return await work
+                value = await work
         except SystemExit as error:
             raise _tried_to_exit(error) from error
         except asyncio.CancelledError as error:
@@ -69,6 +69,9 @@ class Callee:
             if limit.expired():
                 raise too_slow(self._timeout) from None
             raise
+        if limit.expired():  # It swallowed the cancellation, so its answer may rest on half-done work.
+            raise too_slow(self._timeout)
+        return value
 
 
 def too_slow(seconds: float) -> TimeoutError:
