@@ -43,6 +43,8 @@ def lock(policy: Policy, code: Mapping[str, Code], faults: Faults) -> Locked:
         after |= _server_tools(policy, _ask(policy, servers), faults)
     fit(policy, sources.definitions(policy, after, code), faults)
     faults.raise_if_any()
+    # Some servers order their keys anew on each run, which must not show as a change to review.
+    after |= {b: before[b] for b in after.keys() & before.keys() if same_definition(before[b], after[b])}
     try:
         write_lock(policy.lock_path, after)
     except OSError as error:

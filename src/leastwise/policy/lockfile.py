@@ -4,8 +4,9 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from leastwise.core.values import JsonObject
+from leastwise.core.values import JsonObject, shorten
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Backend, FromHost, InPython, OnServer
 
@@ -18,35 +19,73 @@ def read_lock(path: Path, *, replacing: bool = False) -> Lock:
     """What is locked. With no lock, nothing is; nor with a damaged one that is about to be replaced."""
     faults = Faults(str(path))
     try:
-        document = json.loads(path.read_bytes())
-        if document["version"] != VERSION:
-            message = f"the lock has format {document['version']}, and this Leastwise reads format {VERSION}"
+        document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        version = _field(document, "version", int)
+        if version > VERSION:
+            message = f"the lock has format {version}, and this Leastwise reads format {VERSION}"
             raise faults.fatal(1, message, "Upgrade Leastwise.")
-        return dict(map(_entry, document["tools"]))
+        if version < VERSION:
+            raise ValueError(f"there is no format {version}")
+        return _entries(_field(document, "tools", list))
     except FileNotFoundError:
         return {}
     except OSError as error:
         raise faults.fatal(1, f"cannot read the lock: {error.strerror}", "Check its permissions.") from None
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         if replacing:
             return {}
         hint = "Restore it from version control, or write it anew with `leastwise lock`."
-        raise faults.fatal(getattr(error, "lineno", 1), "the lock is damaged", hint) from None
+        cause = "it is nested too deep" if isinstance(error, RecursionError) else str(error)
+        if isinstance(error, json.JSONDecodeError | UnicodeError):
+            cause = "it is not JSON"
+        raise faults.fatal(getattr(error, "lineno", 1), f"the lock is damaged: {cause}", hint) from None
 
 
-def _entry(entry: JsonObject) -> tuple[Backend, JsonObject]:
-    definition = entry["definition"]
-    if not isinstance(definition["name"], str) or not isinstance(definition["inputSchema"], dict):
-        raise TypeError
-    if "server" in entry:
-        return OnServer(entry["server"], definition["name"]), definition
-    return InPython(entry["python"]) if "python" in entry else FromHost(entry["host"]), definition
+def _without_repeats(pairs: list[tuple[str, Any]]) -> JsonObject:
+    """Of two values for one key, a reviewer might read the one that does not count."""
+    members: JsonObject = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"an object has the key `{shorten(key)}` twice")
+        members[key] = value
+    return members
+
+
+def _field(parent: Any, key: str, kind: type) -> Any:
+    if type(parent) is not dict or type(parent.get(key)) is not kind:
+        raise ValueError(f"`{key}` is missing, or is of the wrong type")
+    return parent[key]
+
+
+def _entries(entries: list[Any]) -> Lock:
+    lock: dict[Backend, JsonObject] = {}
+    for entry in entries:
+        definition = _field(entry, "definition", dict)
+        name = _field(definition, "name", str)
+        _field(definition, "inputSchema", dict)
+        backend = _backend(entry, name)
+        if backend in lock:
+            raise ValueError(f"it has the tool `{shorten(name)}` twice")
+        lock[backend] = definition
+    return lock
+
+
+def _backend(entry: JsonObject, name: str) -> Backend:
+    match [key for key in entry if key != "definition"]:
+        case ["server"]:
+            return OnServer(_field(entry, "server", str), name)
+        case ["python"]:
+            return InPython(_field(entry, "python", str))
+        case ["host"]:
+            return FromHost(_field(entry, "host", str))
+    raise ValueError(f"`{shorten(name)}` needs exactly one of `server`, `python` and `host`")
 
 
 def write_lock(path: Path, lock: Lock) -> None:
     entries = [{**_source(backend), "definition": lock[backend]} for backend in sorted(lock, key=repr)]
     # ASCII only, so that a reviewer sees any invisible character that a server put in a description.
     text = json.dumps({"version": VERSION, "tools": entries}, indent=2)
+    path = Path(os.path.realpath(path))
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.write_bytes(f"{text}\n".encode())
@@ -62,5 +101,19 @@ def _source(backend: Backend) -> JsonObject:
 
 
 def same_definition(first: JsonObject, second: JsonObject) -> bool:
-    """Equality as JSON has it: key order does not count, and `true` is not `1`."""
-    return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)
+    """Equality as JSON has it: key order does not count, `1.0` is `1`, and `true` is not."""
+    return _canonical(first) == _canonical(second)
+
+
+def differing_fields(first: JsonObject, second: JsonObject) -> list[str]:
+    shared = first.keys() & second.keys()
+    return [key for key in first | second if key not in shared or _canonical(first[key]) != _canonical(second[key])]
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(json.loads(json.dumps(value), parse_float=_number), sort_keys=True)
+
+
+def _number(text: str) -> int | float:
+    value = float(text)
+    return int(value) if value.is_integer() else value
