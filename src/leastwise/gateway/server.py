@@ -45,12 +45,22 @@ def _tool(tool: ListedTool, is_modern: bool) -> JsonObject:
         "name": tool.name,
         "title": tool.title,
         "description": tool.description,
-        "inputSchema": tool.input_schema,
+        "inputSchema": tool.input_schema if is_modern else _for_legacy(tool.input_schema),
         "annotations": tool.annotations,
     }
-    if tool.output_schema and (is_modern or tool.output_schema.get("type") == "object"):
-        return listing | {"outputSchema": tool.output_schema}
+    output = tool.output_schema
+    if output and isinstance(output, dict) and (is_modern or output.get("type") == "object"):
+        return listing | {"outputSchema": output if is_modern else _for_legacy(output)}
     return listing
+
+
+def _for_legacy(schema: JsonObject) -> JsonObject:
+    """Older revisions forbid `true` and `false` as a property's schema, and one such tool spoils the whole list."""
+    if "properties" not in schema:
+        return schema
+    spelled_out: dict[bool, JsonObject] = {True: {}, False: {"not": {}}}
+    properties = {name: spelled_out[it] if type(it) is bool else it for name, it in schema["properties"].items()}
+    return schema | {"properties": properties}
 
 
 def _result(result: Result, is_modern: bool) -> JsonObject:

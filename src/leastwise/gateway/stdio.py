@@ -4,6 +4,7 @@ import asyncio
 import json
 from contextlib import suppress
 
+import anyio
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
@@ -42,9 +43,15 @@ class _FromClient(Wire):
         if type(item.message) is JSONRPCResponse or type(item.message) is JSONRPCError:
             self._unanswered.discard(item.message.id)
         await super().send(item)
+        if self.backlog > limits.MIB:
+            try:
+                await self._writer.drain()
+            except ConnectionError:
+                raise anyio.BrokenResourceError from None
 
     async def unreadable(self, line: bytes, request_id: RequestId | None, problem: str, code: int) -> None:
-        await self.send(error_message(request_id, code, f"The request {problem}, so nothing ran."))
+        with suppress(anyio.BrokenResourceError):
+            await self.send(error_message(request_id, code, f"The request {problem}, so nothing ran."))
 
     async def ended(self) -> None:
         """Let running calls finish: cutting one off would leave its outcome unknown."""

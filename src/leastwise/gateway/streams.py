@@ -34,17 +34,22 @@ def claim() -> Descriptors:
 
 @asynccontextmanager
 async def opened(descriptors: Descriptors) -> AsyncIterator[tuple[asyncio.StreamReader, asyncio.StreamWriter]]:
-    pollable = sys.platform != "win32" and all(map(_is_pipe, descriptors))
-    reader, writer, pump = await (_over_pipes if pollable else _over_threads)(descriptors)
+    reader, writer, pump = await (_over_pipes if _can_be_polled(descriptors) else _over_threads)(descriptors)
     try:
         yield reader, writer
     finally:
-        with suppress(OSError):
-            writer.transport.set_write_buffer_limits(0)
-            await asyncio.wait_for(writer.drain(), _FLUSH_SECONDS)
+        if not writer.is_closing():
+            with suppress(OSError):
+                writer.transport.set_write_buffer_limits(0)
+                await asyncio.wait_for(writer.drain(), _FLUSH_SECONDS)
         writer.close()
         if pump is not None:
             await asyncio.to_thread(pump.join, _FLUSH_SECONDS)
+
+
+def _can_be_polled(descriptors: Descriptors) -> bool:
+    # If one socket is both, asyncio would take input on it for the closing of the output.
+    return sys.platform != "win32" and all(map(_is_pipe, descriptors)) and not os.path.sameopenfile(*descriptors)
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -7,23 +7,28 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import anyio
 import mcp_types
 import pydantic_core
 from mcp import ClientSession
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
+from mcp_types.methods import validate_server_result
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from leastwise.core import limits
 from leastwise.core.masking import mask_json, mask_text
 from leastwise.core.outcomes import Reply, withheld
 from leastwise.core.values import JsonObject, printable, shorten
 from leastwise.tools.callee import too_slow
-from leastwise.tools.launch import Launch
+from leastwise.tools.launch import Launch, lines_of
 from leastwise.tools.process import started
 from leastwise.tools.wire import Wire, error_message, read_line
 
@@ -35,57 +40,93 @@ _RESERVED_META = ("leastwise", "io.modelcontextprotocol/")
 # Our own code, outside JSON-RPC's reserved range, for a reply that arrived but could not be read.
 _UNREADABLE = -31001
 
+# A change may also have come just before the server accepted our subscription.
+_REASONS_TO_LIST_AGAIN = ("notifications/tools/list_changed", "notifications/subscriptions/acknowledged")
+
 
 class ServerError(Exception):
     """A server answered with an error, or with nonsense."""
 
 
+class _Unreadable(ServerError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"its answer {problem}")
+        self.problem = problem
+
+
 class _FromServer(Wire):
+    """Only replies reach the SDK, which would log, unmasked, any other message that it found fault with."""
+
     limit = limits.RESULT_BYTES
 
-    def __init__(self, process: asyncio.subprocess.Process, over: asyncio.Event, log: Callable[[bytes], None]) -> None:
+    def __init__(self, process: asyncio.subprocess.Process, connection: "Connection") -> None:
         assert process.stdout is not None
         assert process.stdin is not None
         super().__init__(process.stdout, process.stdin)
-        self._over = over
-        self._log = log
+        self._connection = connection
         self.problems: set[str] = set()
 
     def parse(self, line: bytes) -> object:
         return pydantic_core.from_json(line)
 
+    async def __anext__(self) -> SessionMessage:
+        while True:
+            item = await super().__anext__()
+            message = item.message
+            if type(message) is JSONRPCRequest:
+                await self._answer(message)
+            elif type(message) is not JSONRPCNotification:
+                return item
+            elif message.method in _REASONS_TO_LIST_AGAIN:
+                self._connection.tools_changed = True
+
+    async def _answer(self, request: JSONRPCRequest) -> None:
+        with suppress(anyio.BrokenResourceError):
+            if request.method == "ping":
+                await self.send(SessionMessage(JSONRPCResponse(jsonrpc="2.0", id=request.id, result={})))
+            else:
+                await self.send(error_message(request.id, mcp_types.METHOD_NOT_FOUND, "Method not found"))
+
     async def unreadable(self, line: bytes, request_id: Any, problem: str, code: int) -> SessionMessage | None:
-        if request_id is None:
+        # A line of a JSON log may have an `id` too.
+        if request_id is None or b'"jsonrpc"' not in line:
             # What looks like a broken message may hold a result, which no log should.
-            self._log(f"(a line that {problem})".encode() if line.lstrip().startswith(b"{") else line)
+            self._connection.log(f"(a line that {problem})".encode() if line.lstrip().startswith(b"{") else line)
             return None
         self.problems.add(problem)
         return error_message(request_id, _UNREADABLE, problem)
 
     async def ended(self) -> None:
-        self._over.set()
+        self._connection.over.set()
 
 
 class Connection:
-    def __init__(self, name: str, launch: Launch) -> None:
+    def __init__(self, name: str, launch: Launch, *, probe: bool) -> None:
+        """With `probe` it tries the modern protocol first. Without, it opens with the older handshake."""
         self._name = name
+        self._probe = probe
         self._launch = launch
         self._envelope: JsonObject = {}
         self._recent_secrets: deque[str] = deque(maxlen=256)
         self.last_words: deque[str] = deque(maxlen=3)
         self.over = asyncio.Event()
         self.tools_changed = False
+        self.ended_while_greeting = False
 
     async def serve(self, folder: Path, on_ready: Callable[[], object]) -> None:
         """Run the server until it ends or this is cancelled."""
         async with started(self._launch, folder) as process:
             logging_errors = asyncio.create_task(self._log_errors(process))
-            self._wire = _FromServer(process, self.over, self._log)
+            self._wire = _FromServer(process, self)
             self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(self._wire, self._wire)
-            session = ClientSession(dispatcher=self._dispatcher, client_info=_CLIENT, message_handler=self._notice)
+            session = ClientSession(dispatcher=self._dispatcher, client_info=_CLIENT)
             try:
                 async with session:
-                    await self._greet(session)
+                    try:
+                        await self._greet(session)
+                    except ConnectionClosedError:
+                        self.ended_while_greeting = True
+                        raise
                     on_ready()
                     await self.over.wait()
             finally:
@@ -94,9 +135,10 @@ class Connection:
                 self.over.set()
 
     async def _greet(self, session: ClientSession) -> None:
-        try:
-            await session.discover()
-        except (MCPError, RuntimeError, ValueError):
+        if self._probe:
+            with suppress(MCPError, RuntimeError, ValueError):
+                await session.discover()
+        if session.discover_result is None:
             try:
                 await session.initialize()
             except MCPError as error:
@@ -110,17 +152,21 @@ class Connection:
                 mcp_types.CLIENT_INFO_META_KEY: _CLIENT.model_dump(exclude_none=True),
                 mcp_types.CLIENT_CAPABILITIES_META_KEY: {},
             }
+            if (tools := session.discover_result.capabilities.tools) and tools.list_changed:
+                await self._subscribe()
 
-    async def _notice(self, message: object) -> None:
-        if isinstance(message, mcp_types.ToolListChangedNotification):
-            self.tools_changed = True
+    async def _subscribe(self) -> None:
+        """A modern server tells only subscribers of a change. It answers when it stops, so nothing waits on this."""
+        params = {"notifications": {"toolsListChanged": True}} | self._envelope
+        request = JSONRPCRequest(jsonrpc="2.0", id="changes", method="subscriptions/listen", params=params)
+        await self._wire.send(SessionMessage(request))
 
     async def _log_errors(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr is not None
         while line := await read_line(process.stderr):
-            self._log(b"(a very long line)" if line.too_long else line.data)
+            self.log(b"(a very long line)" if line.too_long else line.data)
 
-    def _log(self, line: bytes) -> None:
+    def log(self, line: bytes) -> None:
         if text := printable(shorten(self.masked(line.decode(errors="replace")).strip(), 1000)):
             self.last_words.append(text)
             logger.info("[%s] %s", self._name, text)
@@ -134,26 +180,36 @@ class Connection:
         page: JsonObject = {}
         for _ in range(limits.TOOLS_PER_SERVER):
             result = await self._request("tools/list", page, timeout)
-            for tool in result.get("tools") or ():
-                if _is_tool(tool) and tools.setdefault(tool["name"], tool) != tool:
+            if type(listed := result.get("tools") or []) is not list:
+                raise ServerError("what it gave for its tools is not a list")
+            # Some servers write null for each field that a tool does not have.
+            for tool in ({k: v for k, v in it.items() if v is not None} for it in listed if _is_tool(it)):
+                if tools.setdefault(tool["name"], tool) != tool:
                     raise ServerError(f"it lists two different tools as `{shorten(tool['name'])}`")
             if len(tools) > limits.TOOLS_PER_SERVER:
                 break
             if result.get("nextCursor") is None:
                 return tools
+            if result["nextCursor"] == page.get("cursor") and not listed:
+                raise ServerError("it gives the same page of tools again and again")
             page = {"cursor": result["nextCursor"]}
         raise ServerError(f"it lists more than {limits.TOOLS_PER_SERVER} tools or pages")
 
     async def call(self, name: str, arguments: JsonObject, secrets: list[str], timeout: float) -> Reply:
-        self._recent_secrets += secrets
-        result = await self._request("tools/call", {"name": name, "arguments": arguments}, timeout)
+        if secrets:
+            self._recent_secrets += {*secrets, *lines_of(secrets)}
+        try:
+            result = await self._request("tools/call", {"name": name, "arguments": arguments}, timeout)
+        except _Unreadable as error:
+            raise withheld(f"it {error.problem}") from None
         if result.get("resultType", "complete") != "complete":
             raise ServerError("it asked for input or started a task, and only plain results pass")
         is_error = bool(result.get("isError"))
         if is_error:
             result = mask_json(result, self._launch.secrets)
-        content, data, meta = result.get("content", []), result.get("structuredContent"), result.get("_meta")
-        if not isinstance(content, list) or not all(map(_is_block, content)):
+        content, data, meta = result.get("content"), result.get("structuredContent"), result.get("_meta")
+        content = [] if content is None else content
+        if not _is_content(content):
             raise withheld("it is not a valid MCP result")
         own_meta = {k: v for k, v in meta.items() if not k.startswith(_RESERVED_META)} if type(meta) is dict else None
         return Reply(content, data, data is not None, is_error, own_meta or None)
@@ -162,12 +218,15 @@ class Connection:
         try:
             return await self._dispatcher.send_raw_request(method, params | self._envelope, {"timeout": timeout})
         except RequestTimeoutError:
+            if self._wire.backlog:
+                self.over.set()  # It has stopped reading, so calls would only pile up.
             raise too_slow(timeout) from None
         except ConnectionClosedError:
+            self.over.set()
             raise ConnectionError(f"the server `{self._name}` ended before it answered") from None
         except MCPError as error:
             if error.code == _UNREADABLE and error.message in self._wire.problems:
-                raise withheld(f"it {error.message}") from None
+                raise _Unreadable(error.message) from None
             raise ServerError(self.masked(f"{error.message} (code {error.code})")) from None
 
 
@@ -175,7 +234,17 @@ def _is_tool(tool: object) -> bool:
     return type(tool) is dict and type(tool.get("name")) is str and type(tool.get("inputSchema")) is dict
 
 
-def _is_block(block: object) -> bool:
-    if type(block) is not dict or type(block.get("type")) is not str:
+def _is_content(content: object) -> bool:
+    """Checked here, since the SDK would refuse it only after the call is on record as a success, and would log it."""
+    if type(content) is list and all(map(_is_plain_text, content)):
+        return True
+    try:
+        # The modern model would pass anything, as a request for input. The blocks are the same in both.
+        validate_server_result("tools/call", LATEST_HANDSHAKE_VERSION, {"content": content})
+    except ValueError:
         return False
-    return block["type"] != "text" or type(block.get("text")) is str
+    return True
+
+
+def _is_plain_text(block: object) -> bool:
+    return type(block) is dict and len(block) == 2 and block.get("type") == "text" and type(block.get("text")) is str

@@ -41,9 +41,14 @@ class Launch:
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         values = [os.environ[name] for name in server.variables if name not in _BASE_ENVIRONMENT]
         values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
-        secrets = [line for value in values for line in value.splitlines() if len(line) >= _SHORTEST_SECRET]
+        secrets = lines_of(values)
         passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
         return Launch(command, base | declared, secrets + passwords)
+
+
+def lines_of(secrets: list[str]) -> list[str]:
+    """A server's log is read line by line, so a secret of several lines never shows in it whole."""
+    return [line for secret in secrets for line in secret.splitlines() if len(line) >= _SHORTEST_SECRET]
 
 
 def unset_variables(server: Server) -> list[str]:

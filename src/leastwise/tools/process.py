@@ -30,9 +30,11 @@ async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subproc
         limit=limits.RESULT_BYTES,
         start_new_session=sys.platform != "win32",
     )
+    watching = asyncio.create_task(_stop_what_outlives(process))
     try:
         yield process
     finally:
+        watching.cancel()
         await _stop(process)
 
 
@@ -41,6 +43,14 @@ def _program(name: str, folder: Path, search_path: str | None) -> str:
     if program is None:
         raise FileNotFoundError(f"the program `{name}` was not found, or may not be run")
     return os.path.abspath(program)
+
+
+async def _stop_what_outlives(process: asyncio.subprocess.Process) -> None:
+    """A child that holds a dead server's output open would make the server look alive for ever."""
+    await process.wait()
+    _signal(process, force=False)
+    await asyncio.sleep(_GRACE_SECONDS)
+    _signal(process, force=True)
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leastwise.core.outcomes import Reply, Stop
-from leastwise.core.values import JsonObject
-from leastwise.policy.lockfile import same_definition
+from leastwise.core.values import JsonObject, listing, shorten
+from leastwise.policy.lockfile import differing_fields
 from leastwise.policy.model import Server
 from leastwise.tools.background import Background
 from leastwise.tools.launch import Launch
@@ -84,8 +84,12 @@ class Upstream:
                     launch = Launch.of(self._server)
                     from leastwise.tools.connection import Connection
 
-                    connection = Connection(self._server.name, launch)
-                    await self._start(connection)
+                    # Some older servers exit on a first message that is not `initialize`.
+                    for probe in (True, False):
+                        connection = Connection(self._server.name, launch, probe=probe)
+                        if await self._start(connection, may_end=probe):
+                            break
+                assert connection is not None
                 self._catalogue = Catalogue(connection, await connection.list_tools(START_SECONDS))
                 return self._catalogue
         except Exception as error:
@@ -94,14 +98,16 @@ class Upstream:
                 task.cancel()
             return _reason(error, connection)
 
-    async def _start(self, connection: "Connection") -> None:
+    async def _start(self, connection: "Connection", *, may_end: bool) -> bool:
+        """Whether it is ready. Any failure raises, but for an end during the greeting if `may_end`."""
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         serving = asyncio.create_task(connection.serve(self._folder, lambda: ready.set_result(None)))
         self._serving.add(serving)
         serving.add_done_callback(self._serving.discard)
         await asyncio.wait([ready, serving], return_when=asyncio.FIRST_COMPLETED)
-        if not ready.done():
-            serving.result()
+        if not ready.done() and (error := serving.exception()) and not (may_end and connection.ended_while_greeting):
+            raise error
+        return ready.done()
 
 
 def _reason(error: BaseException, connection: "Connection | None") -> str:
@@ -144,8 +150,8 @@ class ServerTool:
         if catalogue is not self._matched:
             if self._name not in catalogue.tools:
                 raise _withheld("is gone from its server")
-            if not same_definition(catalogue.tools[self._name], self._locked):
-                raise _withheld("no longer matches the lock")
+            if fields := differing_fields(catalogue.tools[self._name], self._locked):
+                raise _withheld(f"no longer matches the lock in its {listing(map(shorten, fields))}")
             self._matched = catalogue
         return catalogue
 

@@ -7,11 +7,20 @@ import asyncio
 import json
 import re
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from codecs import BOM_UTF8
+from typing import Any, NamedTuple, Self
 
 import anyio
 from mcp.shared.message import SessionMessage
-from mcp_types import INVALID_REQUEST, PARSE_ERROR, ErrorData, JSONRPCError, RequestId, jsonrpc_message_adapter
+from mcp_types import (
+    INVALID_REQUEST,
+    PARSE_ERROR,
+    ErrorData,
+    JSONRPCError,
+    JSONRPCNotification,
+    RequestId,
+    jsonrpc_message_adapter,
+)
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError
 
@@ -60,7 +69,7 @@ class Wire(ABC):
         self._writer = writer
 
     @abstractmethod
-    def parse(self, line: bytes) -> object: ...
+    def parse(self, line: bytes) -> Any: ...
 
     @abstractmethod
     async def unreadable(
@@ -73,16 +82,21 @@ class Wire(ABC):
 
     async def __anext__(self) -> SessionMessage:
         while line := await read_line(self._reader):
-            problem, code = f"is over the limit of {self.limit // limits.MIB} MiB", INVALID_REQUEST
+            data, problem, code = line.data.removeprefix(BOM_UTF8), "is not a JSON-RPC message", INVALID_REQUEST
             try:
-                if not line.too_long:
-                    return SessionMessage(jsonrpc_message_adapter.validate_python(self.parse(line.data), by_name=False))
+                if line.too_long:
+                    problem = f"is over the limit of {self.limit // limits.MIB} MiB"
+                else:
+                    message = jsonrpc_message_adapter.validate_python(parsed := self.parse(data), by_name=False)
+                    # The SDK takes a request with an id of the wrong type for a notification, and never answers it.
+                    if type(message) is not JSONRPCNotification or "id" not in parsed:
+                        return SessionMessage(message)
             except ValidationError:
-                problem = "is not a JSON-RPC message"
+                pass
             except (ValueError, RecursionError):
                 problem, code = "is not JSON, or is nested too deep", PARSE_ERROR
-            if line.data.strip() and (message := await self.unreadable(line.data, _id_in(line.data), problem, code)):
-                return message
+            if data.strip() and (substitute := await self.unreadable(data, _id_in(data), problem, code)):
+                return substitute
         await self.ended()
         raise StopAsyncIteration
 
@@ -93,6 +107,7 @@ class Wire(ABC):
             raise anyio.EndOfStream from None
 
     async def send(self, item: SessionMessage) -> None:
+        """It never waits: the SDK starts a request's clock only once the request is sent."""
         if self._writer.is_closing():
             raise anyio.BrokenResourceError
         try:
@@ -101,11 +116,11 @@ class Wire(ABC):
             # An error that echoes half a surrogate pair must not take the connection down.
             text = json.dumps(item.message.model_dump(by_alias=True, exclude_unset=True))
         self._writer.write(f"{text}\n".encode())
-        if self._writer.transport.get_write_buffer_size() > limits.MIB:
-            try:
-                await self._writer.drain()
-            except ConnectionError:
-                raise anyio.BrokenResourceError from None
+
+    @property
+    def backlog(self) -> int:
+        """How many bytes were sent that the other side has not yet taken."""
+        return 0 if self._writer.is_closing() else self._writer.transport.get_write_buffer_size()
 
     def __aiter__(self) -> Self:
         return self
