@@ -1,11 +1,10 @@
 """`leastwise serve`"""
 
 import logging
-import signal
-import sys
 
 from leastwise.cli.options import Commands, Options, add_caller, add_command, open_session
-from leastwise.gateway import streams
+from leastwise.core.bounds import RecordId
+from leastwise.gateway import signals, streams
 from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
@@ -22,23 +21,29 @@ def run(options: Options) -> int:
     # First, because importing a tool may print.
     descriptors = streams.claim()
     logging.getLogger("leastwise.servers").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    signals.exit_on_signal()
     with open_session(options) as (guard, session):
         _refuse_to_start_half_set_up(guard.policy, session.held, Faults(options.policy))
         from leastwise.gateway.stdio import serve
 
         guard.background.run(serve(session, descriptors))
+        signals.begin_to_stop()
     return 0
 
 
 def _refuse_to_start_half_set_up(policy: Policy, held: list[str], faults: Faults) -> None:
     """A client shows that a server failed to start, but rarely shows its log."""
     lock = read_lock(policy.lock_path)
-    loaders = [kind.lookup.tool for kind in policy.records.values() if kind.lookup]
-    for tool in (policy.tools[name] for name in {*held, *loaders}):
+    for tool in (policy.tools[name] for name in {*held, *_loaders_for(held, policy)}):
         if isinstance(tool.backend, OnServer):
-            if tool.name in held:
-                check_variables(policy.servers[tool.backend.server], faults)
+            check_variables(policy.servers[tool.backend.server], faults)
             if tool.backend not in lock:
                 faults.add(tool.line, f"`{tool.name}` is not in the lock", "Run `leastwise lock`.")
     faults.raise_if_any()
+
+
+def _loaders_for(tools: list[str], policy: Policy) -> list[str]:
+    clauses = (clause for name in tools for rule in policy.rules(name) for clause in rule.clauses)
+    bounds = (bound for clause in clauses for constraint in clause.constraints for bound in constraint.bounds)
+    kinds = {bound.kind for bound in bounds if isinstance(bound, RecordId)}
+    return [lookup.tool for kind in kinds if (lookup := policy.records[kind].lookup)]
