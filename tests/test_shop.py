@@ -1,0 +1,122 @@
+"""Every role, caller, tool and order of the shipped shop, through each entrance."""
+
+import asyncio
+import json
+import sys
+from contextlib import contextmanager
+from itertools import product
+
+import pytest
+from mcp import MCPError
+
+from leastwise import Caller, Guard, shop
+from leastwise.shop import orders, tools
+from tests.support import watched_shop
+from tests.support.clients import code_of, sdk_client, text_of
+
+# Written out here, and not read from the shop, so that a slip in its policy or its stock shows.
+HOLDS = {
+    "support": ["get_order", "update_order"],
+    "billing": ["get_order", "refund_order"],
+    "admin": ["archive_order", "get_order", "update_order"],
+    "visitor": [],
+}
+OWNS = {
+    "c1": ["O-1001", "O-1002", "O-1003"],
+    "c2": ["O-1004", "O-1005", "O-1006"],
+    "c3": ["O-1007", "O-1008", "O-1009"],
+    "c4": ["O-1010", "O-1011", "O-1012"],
+}
+OWNER = {order: caller for caller, owned in OWNS.items() for order in owned}
+NO_SUCH_ORDER = "O-9999"
+MORE_ARGUMENTS = {
+    "get_order": {},
+    "update_order": {"status": "cancelled"},
+    "refund_order": {"amount": 5},
+    "archive_order": {},
+    "delete_order": {},
+}
+SHOWN_FIELDS = {"id", "owner", "item", "total", "status", "refunded"}
+
+
+def expected_code(role, caller, tool, order):
+    if tool not in HOLDS[role]:
+        return "unknown_tool"
+    return None if order in (OWNER if role == "admin" else OWNS[caller]) else "not_yours"
+
+
+@contextmanager
+def library(project, log, caller, role, *, is_async):
+    with pytest.MonkeyPatch.context() as patch, asyncio.Runner() as runner:
+        patch.setattr(tools, "ORDERS", orders.opening_stock())
+        watched_shop.watch(log, patch.setattr)
+        with Guard(shop.POLICY, state=project.state) as guard:
+            session = guard.session(Caller(caller, roles=[role]))
+
+            def call(tool, arguments):
+                result = runner.run(session.acall(tool, arguments)) if is_async else session.call(tool, arguments)
+                return result.code, result.text
+
+            yield [tool.name for tool in (runner.run(session.atools()) if is_async else session.tools())], call
+
+
+@contextmanager
+def gateway(project, log, caller, role):
+    words = ["serve", "--policy", shop.POLICY, "--state", project.state, "--as", caller, "--role", role]
+    # Each role meets both eras of the protocol.
+    era = "legacy" if caller in ("c1", "c3") else "modern"
+    with sdk_client(project, era=era, command=[sys.executable, "-P", watched_shop.__file__, log, *words]) as client:
+
+        def call(tool, arguments):
+            try:
+                result = client.call(tool, arguments)
+            except MCPError as error:
+                return {-32602: "unknown_tool"}[error.code], error.message
+            return code_of(result), text_of(result)
+
+        yield list(client.tools()), call
+
+
+@pytest.fixture
+def log(project):
+    return project.write("runs.log", "")
+
+
+@pytest.fixture(params=["sync", "async", "gateway"])
+def enter(request, project, log):
+    if request.param == "gateway":
+        return lambda caller, role: gateway(project, log, caller, role)
+    return lambda caller, role: library(project, log, caller, role, is_async=request.param == "async")
+
+
+@pytest.mark.parametrize(("role", "caller"), [*product(["support", "billing", "admin"], OWNS), ("visitor", "c1")])
+def test_a_caller_can_do_what_their_role_allows_and_nothing_else_runs(project, enter, log, role, caller):
+    words, outcomes = {}, []
+    with enter(caller, role) as (listed, call):
+        assert sorted(listed) == HOLDS[role]
+        for tool, order in product(MORE_ARGUMENTS, [*OWNER, NO_SUCH_ORDER]):
+            arguments = {"order_id": order, **MORE_ARGUMENTS[tool]}
+            code, text = call(tool, arguments)
+
+            assert code == expected_code(role, caller, tool, order), (tool, order)
+            owner_check = [] if code == "unknown_tool" else [("get_order", {"order_id": order})]
+            assert watched_shop.take_runs(log) == owner_check + ([] if code else [(tool, arguments)]), (tool, order)
+            outcomes.append((caller, tool, code))
+            if code:
+                words.setdefault(code, set()).add(text.replace(order, "ID"))
+            elif tool == "get_order":
+                shown = json.loads(text)
+                assert (shown.keys(), shown["id"], shown["owner"]) == (SHOWN_FIELDS, order, OWNER[order])
+
+    assert all(len(texts) == 1 for texts in words.values()), "a refusal must not show whether the order exists"
+    with Guard(shop.POLICY, state=project.state) as guard:
+        assert [(row["caller"], row["tool"], row["code"]) for row in guard.audit.calls()] == outcomes
+
+
+def test_a_refund_is_held_between_a_cent_and_the_orders_total(enter, log):
+    with enter("c1", "billing") as (_, call):
+        for amount, code in [(42.51, "out_of_bounds"), (0, "out_of_bounds"), (-5, "out_of_bounds"), (42.5, None)]:
+            assert call("refund_order", {"order_id": "O-1001", "amount": amount})[0] == code
+        refunds = [arguments for tool, arguments in watched_shop.take_runs(log) if tool == "refund_order"]
+        assert refunds == [{"order_id": "O-1001", "amount": 42.5}]
+        assert json.loads(call("get_order", {"order_id": "O-1001"})[1])["refunded"] == 42.5
