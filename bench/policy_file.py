@@ -28,4 +28,4 @@ def expect_on_record(policy: Path, calls: int) -> None:
     """The chain is whole, and holds this many calls that ran, each with its outcome."""
     run_command(policy, "audit", "verify")
     rows = json.loads(run_command(policy, "audit", "list", "--json"))
-    expect("calls on record", len(rows), calls)
+    expect("calls on record", sum(row["status"] == "ok" for row in rows), calls)

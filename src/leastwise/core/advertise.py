@@ -60,7 +60,7 @@ def _without(schema: JsonObject, keywords: tuple[str, ...]) -> JsonObject:
 
 
 def _for_route(editor: Editor, schema: JsonObject, route: Route, scope: Scope) -> JsonObject:
-    for constraint in (*route.checks.early, *route.checks.late):
+    for constraint in route.checks.ordered:
         if isinstance(constraint, Total):
             schema = editor.at(schema, constraint.selector[:1], partial(_describe_total, constraint))
             continue

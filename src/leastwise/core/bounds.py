@@ -4,8 +4,9 @@ A check returns None, or the words that finish a sentence about the value: "must
 go to the model, so they name a record's field but never give what is in it.
 """
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -74,6 +75,7 @@ class _Limit(Bound):
     limit: int | float | Reference
 
     words: ClassVar[str]
+    within: ClassVar[Callable[..., bool]]
 
     @property
     def demand(self) -> str:
@@ -83,25 +85,26 @@ class _Limit(Bound):
     def references(self) -> tuple[Reference, ...]:
         return () if isinstance(self.limit, int | float) else (self.limit,)
 
-    @abstractmethod
-    def _within(self, number: Any, limit: Any) -> bool: ...
-
     def _limits(self, scope: Scope) -> list[Number | None]:
         if isinstance(self.limit, int | float):
             return [self.limit]
         return [as_number(reading) for reading in self.limit.readings(scope)]
 
-    def _holds(self, number: Number, scope: Scope) -> bool:
-        if type(self.limit) is int:
-            return self._within(number, self.limit)
+    def check(self, value: Any, scope: Scope) -> str | None:
+        kind = type(value)
+        if kind is not int and kind is not float and kind is not Decimal:
+            return "must be a number"
+        if type(self.limit) is int or type(self.limit) is kind:
+            return None if self.within(value, self.limit) else self.demand
         limits = self._limits(scope)
-        return all(limit is not None and self._within(exact(number), exact(limit)) for limit in limits)
+        holds = all(limit is not None and self.within(exact(value), exact(limit)) for limit in limits)
+        return None if holds else self.demand
 
     def _tighten(self, schema: JsonObject, keyword: str, scope: Scope) -> None:
         limit = None if self.reads_records else self._limits(scope)[0]
         if limit is None:
             note(schema, self.demand)
-        elif keyword not in schema or self._within(limit, schema[keyword]):
+        elif keyword not in schema or self.within(limit, schema[keyword]):
             schema[keyword] = int(limit) if limit == int(limit) else float(limit)
 
 
@@ -110,11 +113,6 @@ class _NumberLimit(_Limit):
     types = NUMBERS
     keyword: ClassVar[str]
 
-    def check(self, value: Any, scope: Scope) -> str | None:
-        if type(value) not in (int, float, Decimal):
-            return "must be a number"
-        return None if self._holds(value, scope) else self.demand
-
     def advertise(self, schema: JsonObject, scope: Scope) -> None:
         self._tighten(schema, self.keyword, scope)
 
@@ -122,38 +120,30 @@ class _NumberLimit(_Limit):
 @dataclass(frozen=True)
 class Min(_NumberLimit):
     key, keyword, words = "min", "minimum", "must be at least {}"
-
-    def _within(self, number: Any, limit: Any) -> bool:
-        return bool(number >= limit)
+    within = operator.ge
 
 
 @dataclass(frozen=True)
 class Max(_NumberLimit):
     key, keyword, words = "max", "maximum", "must be at most {}"
-
-    def _within(self, number: Any, limit: Any) -> bool:
-        return bool(number <= limit)
+    within = operator.le
 
 
 @dataclass(frozen=True)
 class MaxLength(_Limit):
     key, words = "max_length", "must have a length of at most {}"
     types = frozenset({"string", "array"})
+    within = operator.le
 
     @property
     def passes_empty(self) -> bool:
         return self.limit != 0
 
-    def _within(self, number: Any, limit: Any) -> bool:
-        return bool(number <= limit)
-
     def _limits(self, scope: Scope) -> list[Number | None]:
         return [None if limit is None or limit < 0 else int(limit) for limit in super()._limits(scope)]
 
     def check(self, value: Any, scope: Scope) -> str | None:
-        if type(value) not in (str, list):
-            return "must be text or a list"
-        return None if self._holds(len(value), scope) else self.demand
+        return super().check(len(value), scope) if type(value) in (str, list) else "must be text or a list"
 
     def advertise(self, schema: JsonObject, scope: Scope) -> None:
         self._tighten(schema, "maxItems" if schema.get("type") == "array" else "maxLength", scope)
@@ -206,7 +196,9 @@ class OneOf(Listed):
     def check(self, value: Any, scope: Scope) -> str | None:
         if type(value) is not str and JSON_TYPES.get(type(value)) not in self.types:
             return self._words
-        return None if _typed(value) in self._choices or self._in_named(value, scope) else self._words
+        if (value if type(value) is str else _typed(value)) in self._choices:
+            return None
+        return None if self.named and self._in_named(value, scope) else self._words
 
     def _admits(self, member: object, value: Any, scope: Scope) -> bool:
         if type(member) is bool or type(value) is bool:

@@ -34,19 +34,19 @@ class Caller:
             raise ValueError(f"a caller's id must be text or an integer, and not empty: got {id!r}")
         if tenant not in (None, "") and as_id(tenant) is None:
             raise ValueError(f"a caller's tenant must be text or an integer: got {tenant!r}")
-        if taken := [name for name in _OWN_FIELDS if name in (attrs or ())]:
+        if attrs and (taken := [name for name in _OWN_FIELDS if name in attrs]):
             raise ValueError(f"{taken[0]} is an argument of Caller, so it cannot be in attrs")
         object.__setattr__(self, "id", as_id(id))
         object.__setattr__(self, "roles", names_in(roles, "roles"))
         object.__setattr__(self, "tenant", as_id(tenant))
-        object.__setattr__(self, "attrs", MappingProxyType(deepcopy(dict(attrs or {}))))
+        object.__setattr__(self, "attrs", MappingProxyType(deepcopy(dict(attrs)) if attrs else {}))
 
     def __reduce__(self) -> tuple[object, ...]:
         return Caller, (self.id, self.roles, self.tenant, dict(self.attrs))
 
     def value(self, name: str) -> object:
         """What `caller.NAME` stands for, or None."""
-        return getattr(self, name) if name in _OWN_FIELDS else self.attrs.get(name)
+        return self.id if name == "id" else getattr(self, name) if name in _OWN_FIELDS else self.attrs.get(name)
 
 
 def names_in(names: Iterable[str], what: str) -> tuple[str, ...]:

@@ -32,12 +32,10 @@ class Constraint:
     def reads_records(self) -> bool:
         return any(bound.reads_records for bound in self.bounds)
 
-    def given(self, arguments: JsonObject) -> list[tuple[Trail, Any]]:
-        """The values that the call has at the selector."""
-        selector: Any = self.selector
-        if len(selector) == 1:
-            return [(selector, arguments[selector[0]])] if selector[0] in arguments else []
-        return [found for found in select(arguments, selector, self.anchor) if found[1] is not MISSING]
+    @property
+    def argument(self) -> str | None:
+        """The name of the one whole argument that this is about, as most constraints are. It needs no search."""
+        return str(self.selector[0]) if type(self) is Constraint and len(self.selector) == 1 else None
 
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector

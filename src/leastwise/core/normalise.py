@@ -48,9 +48,18 @@ def normalise_value(value: object, shape: Shape) -> Any:
 
 
 def _object(value: Mapping[Any, Any], shape: Shape, others: Shape | None, depth: int, room: list[int]) -> JsonObject:
-    copy = {}
-    properties = shape.properties
+    copy: JsonObject = {}
+    properties, texts, size = shape.properties, shape.texts, 0
     for name, item in value.items():
+        # Most values pass as they are.
+        if type(item) is str:
+            if name in texts and item.isascii():
+                copy[name] = item
+                size += len(item)
+                continue
+        elif type(item) is int and name in properties and item.bit_length() < 64:
+            copy[name] = item
+            continue
         child = properties.get(name)
         if child is None:
             if type(name) is not str:
@@ -66,9 +75,12 @@ def _object(value: Mapping[Any, Any], shape: Shape, others: Shape | None, depth:
         except Invalid as invalid:
             invalid.trail = (name, *invalid.trail)
             raise
-    for name, default in shape.defaults.items():
+    room[0] -= size + len(value)
+    if room[0] < 0:
+        raise _too_large()
+    for name in shape.defaults:
         if name not in copy:
-            copy[name] = deepcopy(default)
+            copy[name] = deepcopy(shape.defaults[name])
     return copy
 
 
@@ -76,7 +88,7 @@ def _value(value: Any, shape: Shape, depth: int, room: list[int]) -> Any:
     kind = type(value)
     room[0] -= _VALUE_COST + len(value) if kind is str else _VALUE_COST
     if room[0] < 0:
-        raise Invalid(f"makes the call larger than the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB")
+        raise _too_large()
     if kind is str:
         if shape.reads_text_as_number and NUMBER_TEXT.fullmatch(value):
             return _value(json.loads(value), shape, depth, room)
@@ -108,6 +120,10 @@ def _list(value: Any, shape: Shape, depth: int, room: list[int]) -> list[Any]:
         invalid.trail = (len(copy), *invalid.trail)
         raise
     return copy
+
+
+def _too_large() -> Invalid:
+    return Invalid(f"must keep the call within the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB")
 
 
 def _from_host(value: object) -> object:

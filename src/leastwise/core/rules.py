@@ -1,12 +1,12 @@
 """A policy's rules in the form that a call is judged by."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal, TypeAlias
 
 from leastwise.core.binds import Bind
-from leastwise.core.bounds import RecordId
+from leastwise.core.checks import Checks
 from leastwise.core.constraints import Constraint
 from leastwise.core.cuts import Cut
 from leastwise.core.definitions import Definition
@@ -41,28 +41,10 @@ class Layer:
     cut: Cut | None = None
 
 
-class Checks:
-    """Constraints in the order of a call: on the arguments alone, the records to load, on what was loaded."""
-
-    __slots__ = ("early", "late", "records")
-
-    def __init__(self, constraints: Iterable[Constraint]) -> None:
-        # Sorted, so that the order of the file cannot change which refusal a call gets.
-        ordered = sorted(constraints, key=lambda constraint: (str(constraint.selector), repr(constraint)))
-        self.early = tuple(constraint for constraint in ordered if not constraint.reads_records)
-        self.late = tuple(constraint for constraint in ordered if constraint.reads_records)
-        self.records = tuple(
-            (bound.kind, constraint)
-            for constraint in ordered
-            for bound in constraint.bounds
-            if isinstance(bound, RecordId)
-        )
-
-
 class Route:
     """One way for a call to be allowed: one role, judged whole, with one clause from each of its layers."""
 
-    __slots__ = ("asks", "binds", "checks", "constraints", "cuts", "ownership", "paths", "role")
+    __slots__ = ("asks", "binds", "checks", "completes", "constraints", "cuts", "ownership", "paths", "role")
 
     def __init__(
         self, role: str, ownership: Mapping[str, Ownership], layers: list[Layer], clauses: tuple[Clause, ...]
@@ -83,6 +65,7 @@ class Route:
                 if any(isinstance(bound, Under) for bound in constraint.bounds)
             }.values()
         )
+        self.completes = bool(self.binds or self.paths)
 
     def preference(self) -> tuple[object, ...]:
         """Where several routes allow a call, the one that fills in and cuts the least serves it."""

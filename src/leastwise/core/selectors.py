@@ -28,6 +28,8 @@ def names_on(selector: Selector) -> tuple[str, ...]:
 
 def spell(place: Selector | Trail) -> str:
     """A place as a message names it: `lines[2].amount`."""
+    if len(place) == 1 and type(place[0]) is str:
+        return shorten(place[0])
     text = ""
     for step in place:
         if isinstance(step, str):

@@ -131,6 +131,11 @@ class Shape:
         return {name: self.document.shape(found) for name, found in nodes.items()}
 
     @cached_property
+    def texts(self) -> frozenset[str]:
+        """The fields in which text stays text."""
+        return frozenset(name for name, shape in self.properties.items() if not shape.reads_text_as_number)
+
+    @cached_property
     def others(self) -> "Shape | None":
         """The shape of fields that are not named. An object that names its fields has no others unless it says so."""
         nodes: list[Any] = []

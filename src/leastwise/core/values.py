@@ -47,6 +47,8 @@ def as_id(value: object) -> str | None:
     """The exact text of an id, or None for anything that is not one, the empty string included."""
     if type(value) is str:
         return value or None
+    if value is None:
+        return None
     value = plain(value)
     if isinstance(value, str | int) and not isinstance(value, bool):
         return str(value) or None
@@ -84,6 +86,8 @@ def is_record(value: object) -> bool:
 
 def field_of(record: object, path: tuple[str, ...]) -> object:
     """A field of a mapping or object. None if it is absent; a list of them if the path crosses a list."""
+    if type(record) is dict and len(path) == 1:
+        return record.get(path[0])
     value = record
     for depth, name in enumerate(path):
         if type(value) is dict or isinstance(value, Mapping):

@@ -24,9 +24,9 @@ _SCHEMA = (
     "CREATE TABLE chains (chain INTEGER PRIMARY KEY, start_seq INTEGER NOT NULL, start_hash TEXT NOT NULL)",
     f"INSERT INTO chains VALUES (0, 0, '{GENESIS}')",
     """CREATE TABLE audit (
-        chain INTEGER NOT NULL, seq INTEGER NOT NULL, at INTEGER NOT NULL, answers INTEGER,
-        entry TEXT NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (chain, seq)
-    ) WITHOUT ROWID""",
+        chain INTEGER NOT NULL, seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, answers INTEGER,
+        entry TEXT NOT NULL, hash TEXT NOT NULL
+    )""",
 )
 
 

@@ -1,0 +1,112 @@
+"""Steps 3 and 4 of a call, for one set of constraints: the bounds, the records, then the bounds that read them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+from leastwise.core import limits
+from leastwise.core.bounds import RecordId
+from leastwise.core.constraints import Constraint
+from leastwise.core.masking import describe
+from leastwise.core.outcomes import Code
+from leastwise.core.ownership import Ownership
+from leastwise.core.selectors import Trail, select, spell
+from leastwise.core.values import MISSING, JsonObject, is_record
+from leastwise.core.world import Scope, Steps, World
+
+
+class Progress(IntEnum):
+    """How far a call got along a route."""
+
+    SCHEMA, BOUNDS, RECORDS, RECORD_BOUNDS, ASKS = range(5)
+
+
+Refusal: TypeAlias = tuple[Progress, Code, str, str, int]
+"""With the words for the model, the cause for the operator and the rule's line."""
+
+Loaded: TypeAlias = dict[tuple[str, object], object]
+"""What each lookup gave, by kind and id, so that one call loads a record once however many routes it tries."""
+
+
+@dataclass(slots=True)
+class _Crash:
+    """Stands in for a record whose lookup failed."""
+
+    error: Exception
+
+
+class Checks:
+    """Constraints in the order of a call."""
+
+    __slots__ = ("early", "late", "ordered", "records")
+
+    def __init__(self, constraints: Iterable[Constraint]) -> None:
+        # Sorted, so that the order of the file cannot change which refusal a call gets.
+        self.ordered = sorted(constraints, key=lambda c: (c.reads_records, str(c.selector), repr(c)))
+        self.early = tuple(
+            (c.argument, tuple(b.check for b in c.bounds), c) for c in self.ordered if not c.reads_records
+        )
+        self.late = tuple(c for c in self.ordered if c.reads_records)
+        self.records = tuple((b.kind, c.argument, c) for c in self.ordered for b in c.bounds if isinstance(b, RecordId))
+
+
+def check(
+    checks: Checks,
+    arguments: JsonObject,
+    scope: Scope,
+    ownership: Mapping[str, Ownership],
+    loaded: Loaded,
+    world: World,
+) -> Steps[Refusal | None]:
+    for name, bounds, constraint in checks.early:
+        # Most constraints are about one whole argument, which is there and passes. The rest take the long way.
+        if name and (value := arguments.get(name)):
+            for bound in bounds:
+                if bound(value, scope) is not None:
+                    break
+            else:
+                continue
+        if miss := constraint.miss(arguments, scope):
+            return Progress.BOUNDS, "out_of_bounds", miss.words, miss.words, miss.line
+
+    for kind, name, constraint in checks.records:
+        selector: Any = constraint.selector
+        ids = ((selector, arguments.get(name, MISSING)),) if name else select(arguments, selector, constraint.anchor)
+        rule = ownership[kind]
+        for trail, record_id in ids:
+            if record_id is MISSING:
+                continue
+            key = kind, record_id
+            try:
+                if key in loaded:
+                    record = loaded[key]
+                    if type(record) is _Crash:
+                        raise record.error
+                elif len(loaded) < limits.RECORDS_PER_CALL:
+                    record = loaded[key] = yield world.loaders[kind], record_id
+                else:
+                    text = f"One call may name at most {limits.RECORDS_PER_CALL} records."
+                    return Progress.BOUNDS, "out_of_bounds", text, text, constraint.line
+                reason = rule.broken_tie(record, scope.caller) if is_record(record) else "there is no such record"
+            except Exception as error:
+                loaded[key] = _Crash(error)
+                return _not_available("check_failed", kind, trail, rule, f"the lookup failed with {describe(error)}")
+            if reason is not None:
+                return _not_available("not_yours", kind, trail, rule, reason)
+            if kind in scope.records:
+                scope.records[kind].append(record)
+            else:
+                scope.records[kind] = [record]
+
+    for constraint in checks.late:
+        if miss := constraint.miss(arguments, scope):
+            return Progress.RECORD_BOUNDS, "out_of_bounds", miss.words, miss.words, miss.line
+    return None
+
+
+def _not_available(code: Code, kind: str, trail: Trail, rule: Ownership, reason: object) -> Refusal:
+    """The same words whatever the reason, so that they tell nothing of other people's records."""
+    place = spell(trail)
+    text = f"`{place}` names no {kind} that is available to this user. Check the id with them."
+    return Progress.RECORDS, code, text, f"the {kind} in `{place}`: {reason}", rule.line
