@@ -9,7 +9,8 @@ from leastwise.cli.output import plural, say, say_json, say_json_array, say_row,
 from leastwise.core.values import JsonObject, shorten, to_json
 from leastwise.store.audit import Audit
 from leastwise.store.chain import Verification
-from leastwise.store.database import Database, StoreError
+from leastwise.store.database import StoreError
+from leastwise.store.sqlite import SQLite
 
 _HEADINGS = ("time (UTC)", "caller", "tool", "outcome", "arguments")
 _ROWS_MEASURED = 200
@@ -34,7 +35,7 @@ def run_list(options: Options) -> int:
     path = state_file(options)
     if not path.exists():
         warn(f"No call has been recorded at {path}.")
-    calls = Audit(Database(path)).calls(options.last) if path.exists() else ()
+    calls = Audit(SQLite(path)).calls(options.last) if path.exists() else ()
     (say_json_array if options.json else say_calls)(calls)
     return 0
 
@@ -63,7 +64,7 @@ def run_verify(options: Options) -> int:
     try:
         if not path.exists():
             raise StoreError(f"there is no audit record at {path}")
-        found = Audit(Database(path)).verify(options.head)
+        found = Audit(SQLite(path)).verify(options.head)
     except ValueError as error:
         raise UsageError(error) from None
     except StoreError as error:

@@ -12,7 +12,7 @@ from leastwise.core.caller import Caller
 from leastwise.guard.guard import Guard
 from leastwise.guard.session import Session
 from leastwise.policy.faults import suggest
-from leastwise.store.database import state_path
+from leastwise.store.state_file import state_path
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Options: TypeAlias = argparse.Namespace

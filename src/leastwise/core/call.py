@@ -15,7 +15,7 @@ from leastwise.core.rules import Held
 from leastwise.core.selectors import Selector
 from leastwise.core.shapes import ANYTHING
 from leastwise.core.values import JsonObject, shorten
-from leastwise.core.world import Entry, Steps, World
+from leastwise.core.world import RAN_WELL, Entry, Steps, World
 
 _UNKNOWN = "There is no such tool. Use only the tools that are listed."
 _UNCHECKED = "The call could not be checked, so it did not run. Try again later."
@@ -102,8 +102,11 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
         code, text, cause = _failure(error)
         reply = Reply([text_block(mask_text(text, hidden))])
     status = "ok" if code is None else "error"
-    with suppress(Exception):  # The tool has acted, so its result is owed even if the store is now down.
-        yield audit, Entry({"event": "outcome", "tool": tool, **_ending(status, code, cause, hidden)}, False, receipt)
+    outcome = {"event": "outcome", "tool": tool, **_ending(status, code, cause, hidden)} if code else RAN_WELL
+    try:  # noqa: SIM105
+        yield audit, Entry(outcome, False, receipt)
+    except Exception:
+        pass  # The tool has acted, so its result is owed even if the store is now down.
     return Result(status, code, reply)
 
 

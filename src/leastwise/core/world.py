@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Final, Protocol, TypeAlias, TypeVar
 
 from leastwise.core.caller import Caller
 from leastwise.core.values import JsonObject
@@ -33,6 +33,9 @@ class Files(Protocol):
         """Whether this is the policy, its lock or its state."""
 
     def holds_reserved(self, real_path: str) -> bool: ...
+
+
+RAN_WELL: Final[JsonObject] = {"event": "outcome", "status": "ok"}
 
 
 @dataclass(slots=True)

@@ -19,7 +19,9 @@ from leastwise.policy.holdings import Holdings
 from leastwise.policy.load import read_policy
 from leastwise.policy.lockfile import read_lock
 from leastwise.store.audit import Audit
-from leastwise.store.database import Database, default_folder, files_of, state_path
+from leastwise.store.database import Database
+from leastwise.store.sqlite import SQLite
+from leastwise.store.state_file import default_folder, files_of, state_path
 from leastwise.tools.background import Background
 from leastwise.tools.in_process import HostTool
 from leastwise.tools.servers import Upstream
@@ -44,7 +46,7 @@ class Guard:
     ) -> None:
         self.policy, faults = read_policy(policy)
         folder, loaders = self.policy.folder, dict(records or {})
-        database, self.background = Database(state_path(self.policy.path, state)), Background()
+        database, self.background = SQLite(state_path(self.policy.path, state)), Background()
         self.audit = Audit(database)
         reserved = [self.policy.path, self.policy.lock_path, default_folder(folder), *files_of(database.path)]
         self._disk = Disk(folder, reserved)

@@ -1,19 +1,19 @@
 """Write calls to the audit record, and read them back."""
 
-import asyncio
 import hashlib
 import json
 import logging
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any
+from typing import cast
 
 from leastwise.core.values import JsonObject, printable
-from leastwise.core.world import Entry
+from leastwise.core.world import RAN_WELL, Entry
 from leastwise.store import chain
-from leastwise.store.database import Busy, Database, StoreError
+from leastwise.store.database import Database, Position, StoreError
 
 logger = logging.getLogger("leastwise")
 
@@ -22,10 +22,12 @@ _START_KEPT = 200
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
+_RAN_WELL = _encode(RAN_WELL)
+
 # An outcome is sorted to stand right after its call, so that the two can be joined while streaming.
 _CALLS_WITH_OUTCOMES = """
     SELECT row.chain, call.seq, call.at, row.entry FROM audit AS row
-    JOIN audit AS call ON call.chain = row.chain AND call.seq = coalesce(row.answers, row.seq)
+    JOIN audit AS call ON call.chain = row.chain AND call.place = coalesce(row.answers, row.seq)
     WHERE call.at >= ? ORDER BY call.at, call.chain, call.seq, row.seq
 """
 _TIME_OF_EARLIER_CALL = "SELECT at FROM audit WHERE answers IS NULL ORDER BY at DESC LIMIT 1 OFFSET ?"
@@ -39,27 +41,23 @@ class Audit:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def run(self, entry: Entry, *, wait: bool = True) -> chain.Position:
-        text = _bounded(entry.body)
-        answers: Any = entry.answers
-        try:
-            written = self._database.write(lambda db: chain.append(db, text, answers), durable=entry.durable, wait=wait)
-        except StoreError as error:
-            if wait or not isinstance(error, Busy):
-                logger.error("The audit record could not be written: %s", error)
-            raise
+    def run(self, entry: Entry) -> Position:
+        text, answers = _bounded(entry.body), cast("Position | None", entry.answers)
+        if entry.durable or (written := self._database.append_alone(text, answers)) is None:
+            with _reported():
+                written = self._database.write(lambda db: chain.append(db, text, answers), durable=entry.durable)
         if "cause" in entry.body:
             _log(entry.body)
         return written
 
-    async def arun(self, entry: Entry) -> chain.Position:
-        # A plain commit takes less time than a hop to a thread. Waiting for a disk or a lock does not.
-        if not entry.durable:
-            try:
-                return self.run(entry, wait=False)
-            except Busy:
-                pass
-        return await asyncio.shield(asyncio.to_thread(self.run, entry))
+    async def arun(self, entry: Entry) -> Position:
+        text, answers = _bounded(entry.body), cast("Position | None", entry.answers)
+        if entry.durable or (written := self._database.append_alone(text, answers)) is None:
+            with _reported():
+                written = await self._database.awrite(lambda db: chain.append(db, text, answers), durable=entry.durable)
+        if "cause" in entry.body:
+            _log(entry.body)
+        return written
 
     def calls(self, last: int | None = None) -> Iterator[JsonObject]:
         """Each call with its outcome, oldest first. A call that is running, or whose process died, reads `unknown`."""
@@ -75,6 +73,15 @@ class Audit:
             return chain.verify(connection, positions)
 
 
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        logger.error("The audit record could not be written: %s", error)
+        raise
+
+
 def _joined(call: tuple[int, int, int], entries: list[str]) -> JsonObject:
     chain_id, seq, at = call
     try:
@@ -88,6 +95,8 @@ def _joined(call: tuple[int, int, int], entries: list[str]) -> JsonObject:
 
 def _bounded(body: JsonObject) -> str:
     """The entry as JSON. Arguments too large to keep stand as a digest, which still identifies them."""
+    if body is RAN_WELL:
+        return _RAN_WELL
     text = _encode(body)
     if len(text) > ENTRY_BYTES and "arguments" in body:
         arguments = body["arguments"]

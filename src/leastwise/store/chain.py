@@ -6,40 +6,41 @@ not queue behind one row. The head names the last row of each.
 
 import hashlib
 import re
-import sqlite3
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
 
-# SQLite lets in one writer at a time, so a second chain would gain it nothing.
-_SQLITE_CHAIN = 0
+from leastwise.store.database import Position, Reading, Transaction
 
 _POSITION = re.compile(r"([0-9]{1,9}):([0-9]{1,18}):([0-9a-f]{64})")
-
-
-class Position(NamedTuple):
-    chain: int
-    seq: int
-    hash: str
 
 
 def row_hash(previous: str, chain: int, seq: int, at: int, answers: int | None, entry: str) -> str:
     return hashlib.sha256(f"{previous} {chain} {seq} {at} {answers or 0} {entry}".encode()).hexdigest()
 
 
-def append(connection: sqlite3.Connection, entry: str, answers: Position | None) -> Position:
+def append(transaction: Transaction, entry: str, answers: Position | None = None) -> Position:
     """An outcome goes on the chain of the call that it answers."""
-    chain, call = (answers.chain, answers.seq) if answers else (_SQLITE_CHAIN, None)
-    tip = connection.execute("SELECT seq, hash FROM audit WHERE chain = ? ORDER BY seq DESC LIMIT 1", (chain,))
-    seq, previous = tip.fetchone() or _starts(connection)[chain][1:]
-    row = (chain, seq + 1, time.time_ns() // 1000, call, entry)
-    digest = row_hash(previous, *row)
-    connection.execute("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?)", (*row, digest))
-    return Position(chain, seq + 1, digest)
+    chain = transaction.claim_chain(answers.chain if answers else None)
+    return append_after(transaction, tip_of(transaction, chain), entry, answers)
 
 
-def _starts(connection: sqlite3.Connection) -> dict[int, Position]:
-    return {row[0]: Position(*row) for row in connection.execute("SELECT chain, start_seq, start_hash FROM chains")}
+def append_after(database: Reading, tip: Position, entry: str, answers: Position | None) -> Position:
+    chain, seq, at, call = tip.chain, tip.seq + 1, time.time_ns() // 1000, answers.seq if answers else None
+    digest = row_hash(tip.hash, chain, seq, at, call, entry)
+    database.execute(
+        "INSERT INTO audit (chain, seq, at, answers, entry, hash) VALUES (?, ?, ?, ?, ?, ?)",
+        (chain, seq, at, call, entry, digest),
+    )
+    return Position(chain, seq, digest)
+
+
+def tip_of(database: Reading, chain: int) -> Position:
+    last = database.execute("SELECT chain, seq, hash FROM audit WHERE chain = ? ORDER BY place DESC LIMIT 1", (chain,))
+    return Position(*row) if (row := last.fetchone()) else _starts(database)[chain]
+
+
+def _starts(database: Reading) -> dict[int, Position]:
+    return {row[0]: Position(*row) for row in database.execute("SELECT chain, start_seq, start_hash FROM chains")}
 
 
 def parse_head(head: str) -> list[Position]:
@@ -57,13 +58,13 @@ class Verification:
     problem: str | None
 
 
-def verify(connection: sqlite3.Connection, kept_head: list[Position]) -> Verification:
+def verify(database: Reading, kept_head: list[Position]) -> Verification:
     """Follow every chain from its start. A head kept elsewhere also shows a cut, or a chain written anew."""
-    tips = _starts(connection)
+    tips = _starts(database)
     pruned, rows = sum(start.seq for start in tips.values()), 0
     awaited = set(kept_head) - set(tips.values())
-    query = "SELECT chain, seq, at, answers, entry, hash FROM audit ORDER BY chain, seq"
-    for chain, seq, at, answers, entry, stored in connection.execute(query):
+    query = "SELECT chain, seq, at, answers, entry, hash FROM audit ORDER BY place, chain"
+    for chain, seq, at, answers, entry, stored in database.execute(query):
         tip = tips.get(chain)
         if tip is None:
             return Verification(rows, pruned, None, f"row {chain}:{seq} is on no known chain")
