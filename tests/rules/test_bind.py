@@ -69,7 +69,6 @@ def test_a_field_is_bound_in_every_item_of_a_list(project):
     trial.refuses("invalid_arguments", rows=[{}, {"owner": "c2"}])
 
 
-@pytest.mark.xfail(strict=True, reason="the refusal demands the bound field, which the model may not send")
 def test_a_missing_object_is_asked_for_without_naming_its_bound_field(project):
     trial = Trial(project, {"filter": object_of(owner=TEXT)}, {"filter.owner": {"bind": "caller.id"}})
     assert trial.refuses() == "`filter` is required."

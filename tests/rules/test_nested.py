@@ -44,7 +44,6 @@ def test_fields_refuses_any_other_field_value_or_shape(project, value):
     Trial(project, {"x": {}}, FIELDS).refuses(x=value)
 
 
-@pytest.mark.xfail(strict=True, reason="the default of an unlisted field is filled in, then refused as if it were sent")
 def test_an_unlisted_field_with_a_default_does_not_block_an_honest_call(project):
     schema = {"x": object_of(note=TEXT, force={"type": "boolean", "default": False})}
     trial = Trial(project, schema, {"x": {"fields": {"note": {}}}})

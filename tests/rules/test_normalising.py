@@ -45,7 +45,6 @@ def test_a_default_is_checked_like_any_value(project, args, arguments):
     assert Trial(project, {"n": {**NUMBER, "default": 3}}, args).runs(**arguments) == {"n": 3}
 
 
-@pytest.mark.xfail(strict=True, reason="an object's default is not normalised, so its fields' defaults go unchecked")
 def test_a_default_inside_a_default_is_checked_too(project):
     options = {**object_of(n={**NUMBER, "default": 500}), "default": {}}
     trial = Trial(project, {"options": options}, {"options.n": {"max": 5, "optional": True}})

@@ -7,15 +7,17 @@ go to the model, so they name a record's field but never give what is in it.
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
+from leastwise.core.normalise import normalise_value
 from leastwise.core.operands import CallerValue, RecordValue, Reference
 from leastwise.core.patterns import Pattern
-from leastwise.core.shapes import NUMBERS
+from leastwise.core.shapes import NUMBERS, Shape
 from leastwise.core.values import (
     JSON_TYPES,
+    MISSING,
     JsonObject,
     Number,
     as_id,
@@ -50,6 +52,9 @@ class Bound(ABC):
     def advertise(self, schema: JsonObject, scope: Scope) -> None:
         """Add this bound to the schema of its value. The result may admit more than `check`, never less."""
         note(schema, self.demand)
+
+    def fitted(self, shape: Shape) -> Self:
+        return self
 
     @property
     def references(self) -> tuple[Reference, ...]:
@@ -294,6 +299,11 @@ class Fields(Bound):
     key, types = "fields", frozenset({"object"})
 
     names: tuple[str, ...]
+    defaults: JsonObject = field(default_factory=dict, compare=False, repr=False)
+    """A field that is not listed still gets its default, which is not the model's doing."""
+
+    def fitted(self, shape: Shape) -> Self:
+        return replace(self, defaults={k: normalise_value(v, shape.properties[k]) for k, v in shape.defaults.items()})
 
     @property
     def passes_empty(self) -> bool:
@@ -306,7 +316,8 @@ class Fields(Bound):
     def check(self, value: Any, scope: Scope) -> str | None:
         if type(value) is not dict:
             return self.demand
-        extra = next((name for name in value if name not in self.names), None)
+        unlisted = (name for name in value if name not in self.names)
+        extra = next((name for name in unlisted if value[name] != self.defaults.get(name, MISSING)), None)
         return None if extra is None else f"may not have the field `{shorten(extra)}`"
 
     def advertise(self, schema: JsonObject, scope: Scope) -> None:

@@ -12,6 +12,7 @@ from leastwise.core.masking import describe
 from leastwise.core.outcomes import Code
 from leastwise.core.ownership import Ownership
 from leastwise.core.selectors import Trail, select, spell
+from leastwise.core.shapes import Shape
 from leastwise.core.values import MISSING, JsonObject, is_record
 from leastwise.core.world import Scope, Steps, World
 
@@ -41,7 +42,8 @@ class Checks:
 
     __slots__ = ("early", "late", "ordered", "records")
 
-    def __init__(self, constraints: Iterable[Constraint]) -> None:
+    def __init__(self, constraints: Iterable[Constraint], arguments: Shape) -> None:
+        constraints = (constraint.fitted(arguments) for constraint in constraints)
         # Sorted, so that the order of the file cannot change which refusal a call gets.
         self.ordered = sorted(constraints, key=lambda c: (c.reads_records, str(c.selector), repr(c)))
         self.early = tuple(

@@ -1,12 +1,13 @@
 """Bounds tied to a place in the call."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Decimal, localcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from leastwise.core.bounds import Bound, Max, Min
 from leastwise.core.operands import RecordValue
 from leastwise.core.selectors import Selector, Step, Trail, select, spell
+from leastwise.core.shapes import Shape
 from leastwise.core.values import MISSING, JsonObject, as_number, exact, plain
 from leastwise.core.world import Scope
 
@@ -37,12 +38,16 @@ class Constraint:
         """The name of the one whole argument that this is about, as most constraints are. It needs no search."""
         return str(self.selector[0]) if type(self) is Constraint and len(self.selector) == 1 else None
 
+    def fitted(self, arguments: Shape) -> Self:
+        """This constraint, with what its bounds need to know of the tool's schema."""
+        return replace(self, bounds=tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds))
+
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector
         if len(selector) == 1:
             return self._miss_at(selector, arguments.get(selector[0], MISSING), scope)
         for trail, value in select(arguments, selector, self.anchor):
-            if miss := self._miss_at(trail, value, scope):
+            if miss := self._miss_at(_to_first_gap(arguments, trail) if value is MISSING else trail, value, scope):
                 return miss
         return None
 
@@ -105,6 +110,15 @@ class RecordConstraint(Constraint):
             if miss := self._miss_at((self.subject.kind, *self.subject.path), value, scope):
                 return miss
         return None
+
+
+def _to_first_gap(value: Any, trail: Trail) -> Trail:
+    """What the call left out. A field further in may be one that is bound, which the model must not send."""
+    for depth, step in enumerate(trail):
+        if isinstance(step, str) and step not in value:
+            return trail[: depth + 1]
+        value = value[step]
+    return trail
 
 
 def _miss(trail: Trail, problem: str, line: int) -> Miss:

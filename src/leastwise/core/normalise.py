@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Mapping
-from copy import deepcopy
 from decimal import Decimal
 from typing import Any
 
@@ -80,7 +79,7 @@ def _object(value: Mapping[Any, Any], shape: Shape, others: Shape | None, depth:
         raise _too_large()
     for name in shape.defaults:
         if name not in copy:
-            copy[name] = deepcopy(shape.defaults[name])
+            copy[name] = _value(shape.defaults[name], properties[name], depth, room)
     return copy
 
 

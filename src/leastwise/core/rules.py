@@ -12,6 +12,7 @@ from leastwise.core.cuts import Cut
 from leastwise.core.definitions import Definition
 from leastwise.core.folders import Under
 from leastwise.core.ownership import Ownership
+from leastwise.core.shapes import Shape
 
 Effect: TypeAlias = Literal["read", "write", "delete", "send"]
 
@@ -47,15 +48,20 @@ class Route:
     __slots__ = ("asks", "binds", "checks", "completes", "constraints", "cuts", "ownership", "paths", "role")
 
     def __init__(
-        self, role: str, ownership: Mapping[str, Ownership], layers: list[Layer], clauses: tuple[Clause, ...]
+        self,
+        role: str,
+        ownership: Mapping[str, Ownership],
+        layers: list[Layer],
+        clauses: tuple[Clause, ...],
+        arguments: Shape,
     ) -> None:
         self.role = role
         self.ownership = ownership
         self.constraints = tuple(constraint for clause in clauses for constraint in clause.constraints)
         self.binds = tuple({b.selector: b for clause in clauses for b in clause.binds}.values())
-        self.checks = Checks(self.constraints)
+        self.checks = Checks(self.constraints, arguments)
         asks = [layer.ask for layer in layers if layer.ask]
-        self.asks = tuple((ask, [Checks(clause.constraints) for clause in ask.unless]) for ask in asks)
+        self.asks = tuple((ask, [Checks(clause.constraints, arguments) for clause in ask.unless]) for ask in asks)
         self.cuts = tuple(layer.cut for layer in layers if layer.cut)
         exemptions = [c for ask in asks for clause in ask.unless for c in clause.constraints]
         self.paths = tuple(
@@ -74,9 +80,9 @@ class Route:
         return len(self.binds), len(self.cuts), restricted, self.role, shape
 
 
-def routes_of(role: str, ownership: Mapping[str, Ownership], layers: list[Layer]) -> list[Route]:
+def routes_of(role: str, ownership: Mapping[str, Ownership], layers: list[Layer], arguments: Shape) -> list[Route]:
     choices = product(*(layer.clauses for layer in layers))
-    return [Route(role, ownership, layers, clauses) for clauses in choices]
+    return [Route(role, ownership, layers, clauses, arguments) for clauses in choices]
 
 
 @dataclass(frozen=True, slots=True)

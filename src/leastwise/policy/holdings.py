@@ -47,14 +47,16 @@ class Holdings:
     def _compile(self, name: str, roles: tuple[str, ...]) -> Held:
         policy, tool = self._policy, self._policy.tools[name]
         definition = self._definitions[name]
+        arguments = definition.arguments
         routes = []
         for role in map(policy.roles.__getitem__, roles):
             layers = [rule.layer for rule in policy.rules_for(name, role)]
-            routes += routes_of(role.name, role.ownership, [_with_rows_of(layers[0], layer) for layer in layers])
+            routes += routes_of(
+                role.name, role.ownership, [_with_rows_of(layers[0], layer) for layer in layers], arguments
+            )
         if len(routes) > 1:
             routes.sort(key=lambda route: route.preference())
         bounded = {constraint.selector[0] for route in routes for constraint in route.constraints}
-        arguments = definition.arguments
         nullable = [n for n, shape in arguments.properties.items() if n in bounded and shape.keyword("default") is None]
         return Held(name, tool.effect, tool.line, definition, tuple(routes), tuple(nullable))
 
