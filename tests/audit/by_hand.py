@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from leastwise.store.database import FORMAT
+from leastwise.store.schema import FORMAT
 
 # Each is made to a record of three calls and their outcomes, six rows in all.
 EDITS = {
@@ -14,7 +14,8 @@ EDITS = {
     "a call hidden as an outcome": "UPDATE audit SET answers = 0 WHERE seq = 3",
     "a hash": "UPDATE audit SET hash = 'x' WHERE seq = 6",
     "two rows swapped": "UPDATE audit SET seq = -seq WHERE seq IN (3, 5); UPDATE audit SET seq = 8 + seq WHERE seq < 0",
-    "a row added": "INSERT INTO audit SELECT chain, 7, at, answers, entry, hash FROM audit WHERE seq = 1",
+    "a row added": "INSERT INTO audit SELECT chain, 7, at, answers, entry, hash, 7 FROM audit WHERE seq = 1",
+    "a row put out of its place": "UPDATE audit SET place = 9 WHERE seq = 6",
     "a row moved off its chain": "UPDATE audit SET chain = 99 WHERE seq = 6",
     "the first row deleted": "DELETE FROM audit WHERE seq = 1",
     "a whole call deleted": "DELETE FROM audit WHERE seq IN (3, 4)",
@@ -38,4 +39,4 @@ ACCEPT_WRITES = "DROP TRIGGER full"
 
 def alter(path, statements):
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(statements)
+        connection.executescript(f"PRAGMA ignore_check_constraints = ON; {statements}")

@@ -107,7 +107,6 @@ def test_a_result_that_cannot_be_cut_is_withheld(cutting, rule, returned):
     assert "marker" not in result.text
 
 
-@pytest.mark.xfail(strict=True, reason="a ToolError's text skips the cut that a server's error goes through")
 def test_max_bytes_holds_for_a_tool_error(project):
     def get():
         raise ToolError("x" * 5000)

@@ -116,7 +116,6 @@ def test_a_loader_that_quotes_a_secret_id_is_masked(project, traces):
     assert MARKER not in traces(result)
 
 
-@pytest.mark.xfail(strict=True, reason="only a call masks the cause, and `call --dry-run` prints a decision's")
 def test_a_decisions_cause_holds_no_secret(project):
     policy = policy_for("login", {"args": {"token": HIDDEN | {"record": "order"}}}, records=OWN_ORDERS)
     guard = project.guard(policy, tools=[Spy("login", {"token": "string"})], records={"order": {}.__getitem__})

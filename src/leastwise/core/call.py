@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from leastwise.core.caller import Caller
+from leastwise.core.cuts import Cut
 from leastwise.core.cutting import cut_reply
 from leastwise.core.judge import Judgement, judge
 from leastwise.core.masking import MASK, describe, mask_arguments, mask_json, mask_text, secret_texts
@@ -51,11 +52,15 @@ def decide(party: Party, name: object, sent: object) -> Steps[Judgement]:
         if held.name in world.gates:
             yield world.gates[held.name], None
         # 2 to 5. Normalise, check the bounds, check the records, see whether the rule asks.
-        return (yield from judge(held, sent, party.caller, world))
+        judgement = yield from judge(held, sent, party.caller, world)
     except Stop as stop:
         return Judgement(Decision("deny", stop.code, stop.text, str(stop), held.line))
     except Exception as error:
-        return Judgement(Decision("deny", "check_failed", _UNCHECKED, describe(error), held.line))
+        judgement = Judgement(Decision("deny", "check_failed", _UNCHECKED, describe(error), held.line))
+    decision = judgement.decision
+    if decision.cause and judgement.arguments and (secrets := party.secrets[held.name]):
+        decision.cause = mask_text(decision.cause, secret_texts(judgement.arguments, secrets))
+    return judgement
 
 
 def call(party: Party, name: object, sent: object) -> Steps[Result]:
@@ -100,7 +105,10 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
             reply = cut_reply(reply, route.cuts, route.ownership, party.caller)
     except Exception as error:
         code, text, cause = _failure(error)
-        reply = Reply([text_block(mask_text(text, hidden))])
+        reply = Reply([text_block(mask_text(text, hidden))], is_error=True)
+        if isinstance(error, ToolError):
+            sizes = tuple(Cut(cut.line, max_bytes=cut.max_bytes) for cut in route.cuts)
+            reply = cut_reply(reply, sizes, route.ownership, party.caller)
     status = "ok" if code is None else "error"
     outcome = {"event": "outcome", "tool": tool, **_ending(status, code, cause, hidden)} if code else RAN_WELL
     try:  # noqa: SIM105

@@ -63,14 +63,14 @@ def verify(database: Reading, kept_head: list[Position]) -> Verification:
     tips = _starts(database)
     pruned, rows = sum(start.seq for start in tips.values()), 0
     awaited = set(kept_head) - set(tips.values())
-    query = "SELECT chain, seq, at, answers, entry, hash FROM audit ORDER BY place, chain"
-    for chain, seq, at, answers, entry, stored in database.execute(query):
+    query = "SELECT chain, place, seq, at, answers, entry, hash FROM audit ORDER BY place, chain"
+    for chain, place, seq, at, answers, entry, stored in database.execute(query):
         tip = tips.get(chain)
         if tip is None:
             return Verification(rows, pruned, None, f"row {chain}:{seq} is on no known chain")
         if seq != tip.seq + 1:
             return Verification(rows, pruned, None, f"row {chain}:{tip.seq + 1} is missing")
-        if stored != row_hash(tip.hash, chain, seq, at, answers, entry) or answers == 0:
+        if stored != row_hash(tip.hash, chain, seq, at, answers, entry) or answers == 0 or place != seq:
             return Verification(rows, pruned, None, f"row {chain}:{seq} was changed")
         tips[chain] = Position(chain, seq, stored)
         awaited.discard(tips[chain])

@@ -28,6 +28,9 @@ _DIALECT = {
 # Every commit copies whole pages to the log, and every checkpoint syncs twice. The log stays within 16 MB.
 _SETTINGS = ("page_size = 2048", "journal_mode = WAL", "wal_autocheckpoint = 8000", "synchronous = NORMAL")
 
+# Only a transaction looks at whether the file is still there, so one is due at least this often.
+_TRUSTED_SECONDS = 0.01
+
 
 class _Busy(StoreError):
     """Another writer has the database."""
@@ -37,6 +40,8 @@ class _Connection(sqlite3.Connection):
     syncing = False
     tip: Position | None = None
     """The last audit row, as of this connection's last write."""
+    inode = 0
+    trusted_until = 0.0
 
     def claim_chain(self, chain: int | None) -> int:
         return 0
@@ -62,7 +67,7 @@ class SQLite(Database):
             return None
         try:
             connection = self._connection
-            if connection is None or connection.tip is None:
+            if connection is None or connection.tip is None or time.monotonic() > connection.trusted_until:
                 return None
             connection.sync(False)
             connection.tip = chain.append_after(connection, connection.tip, entry, answers)
@@ -112,13 +117,15 @@ class SQLite(Database):
         if not self._lock.acquire(timeout=patience):
             raise _Busy(f"{self.path} is busy")
         try:
+            if self._connection and self._has_moved(self._connection):
+                self._disconnect()
             connection = self._connection or self._connect()
             connection.sync(durable)
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 value = change(connection)
                 tip = chain.tip_of(connection, 0)
-            connection.tip = tip
+            connection.tip, connection.trusted_until = tip, time.monotonic() + _TRUSTED_SECONDS
             return value
         except (sqlite3.Error, OSError) as error:
             if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
@@ -134,6 +141,7 @@ class SQLite(Database):
         create_private(self.path)
         connection = _Connection(self.path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
+            connection.inode = os.stat(self.name).st_ino
             is_current = self._format(connection) == schema.FORMAT
             for setting in _SETTINGS:
                 connection.execute(f"PRAGMA {setting}")
@@ -146,6 +154,13 @@ class SQLite(Database):
             raise
         self._connection = connection
         return connection
+
+    def _has_moved(self, connection: _Connection) -> bool:
+        """SQLite would go on writing to a file that has been deleted or replaced, where nobody could read it."""
+        try:
+            return os.stat(self.name).st_ino != connection.inode
+        except OSError:
+            return True
 
     def _format(self, connection: sqlite3.Connection) -> int:
         tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
