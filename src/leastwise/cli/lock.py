@@ -1,11 +1,9 @@
 """`leastwise lock`"""
 
-import sys
-from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, add_command, policy_file
-from leastwise.cli.output import plural, say, say_json
+from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr
 from leastwise.core.values import listing
 from leastwise.guard import locking, sources
 from leastwise.policy.load import read_policy
@@ -21,7 +19,7 @@ def register(commands: Commands) -> None:
 
 def run(options: Options) -> int:
     policy, faults = read_policy(policy_file(options))
-    with redirect_stdout(sys.stderr):
+    with stray_output_to_stderr():
         locked = locking.lock(policy, sources.python_code(policy, policy.tools.values(), faults), faults)
     if options.json:
         say_json({"lock": str(policy.lock_path), **asdict(locked)})

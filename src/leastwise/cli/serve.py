@@ -1,5 +1,6 @@
 """`leastwise serve`"""
 
+import gc
 import logging
 
 from leastwise.cli.options import Commands, Options, add_caller, add_command, open_session
@@ -9,6 +10,8 @@ from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
 from leastwise.tools.launch import check_variables
+
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def register(commands: Commands) -> None:
@@ -26,6 +29,9 @@ def run(options: Options) -> int:
         _refuse_to_start_half_set_up(guard.policy, session.held, Faults(options.policy))
         from leastwise.gateway.stdio import serve
 
+        # What is loaded by now stays, so the collector need not walk it again and again.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         guard.background.run(serve(session, descriptors))
         signals.begin_to_stop()
     return 0

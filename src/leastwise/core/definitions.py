@@ -55,6 +55,9 @@ class Definition:
             self.validator  # noqa: B018
             if "outputSchema" in self.listing:
                 jsonschema_rs.validator_for(self.listing["outputSchema"], offline=True)
+        except jsonschema_rs.ValidationError as error:
+            place = spell(tuple(error.instance_path))
+            return shorten(f"`{place}` {error.message.strip()}" if place else error.message.strip(), 200)
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             return shorten(str(error).partition("\n")[0], 200)
         return None if "object" in self.arguments.types else "its arguments are not an object"

@@ -5,6 +5,7 @@ from typing import Any
 
 import mcp_types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.context import CallNext
 from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
@@ -15,6 +16,8 @@ from leastwise.guard.session import ListedTool, Session
 # Some clients show the model only the structured result, so word of a cut has to be in there too.
 CUT_SHORT_KEY = "_cut_short"
 
+_PLAIN_KEYS = frozenset({"name", "arguments", "_meta"})
+
 
 def mcp_server(session: Session) -> Server[Any]:
     # The handlers return plain dicts, which the SDK accepts and which saves building models twice.
@@ -22,17 +25,35 @@ def mcp_server(session: Session) -> Server[Any]:
         tools = [_tool(tool, _is_modern(context)) for tool in await session.atools()]
         return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
 
-    async def call_tool(context: ServerRequestContext[Any], params: mcp_types.CallToolRequestParams) -> Any:
-        result = await session.acall(params.name, params.arguments)
+    async def call_tool(context: ServerRequestContext[Any], _: object = None) -> Any:
+        params = context.params or {}
+        result = await session.acall(params["name"], params.get("arguments"))
         if result.code == "unknown_tool":
             raise MCPError(mcp_types.INVALID_PARAMS, result.text)
         return _result(result, _is_modern(context))
 
+    async def take_plain_calls(ctx: ServerRequestContext[Any], call_next: CallNext) -> Any:
+        """The SDK would rebuild each call and result as models. The guard has checked them both."""
+        if not _is_plain_call(ctx):
+            return await call_next(ctx)
+        message = await call_tool(ctx)
+        return message | {"_meta": message.get("_meta", {}) | stamp} if _is_modern(ctx) else message
+
     server: Server[Any] = Server(
         "leastwise", version=version("leastwise"), on_list_tools=list_tools, on_call_tool=call_tool
     )
-    server.middleware.clear()  # The SDK's tracing, which costs time on every call even with nothing to export to.
+    stamp = {mcp_types.SERVER_INFO_META_KEY: server.server_info_stamp}
+    # In place of the SDK's tracing, which costs time on every call even with nothing to export to.
+    server.middleware[:] = [take_plain_calls]
     return server
+
+
+def _is_plain_call(context: ServerRequestContext[Any]) -> bool:
+    params = context.params
+    if context.method != "tools/call" or context.request_id is None or not params or params.keys() - _PLAIN_KEYS:
+        return False
+    is_open = _is_modern(context) or context.session.client_params is not None
+    return is_open and type(params.get("name")) is str and type(params.get("arguments", {})) is dict
 
 
 def _is_modern(context: ServerRequestContext[Any]) -> bool:
@@ -65,7 +86,9 @@ def _for_legacy(schema: JsonObject) -> JsonObject:
 
 def _result(result: Result, is_modern: bool) -> JsonObject:
     reply = result.reply
-    message: JsonObject = {"resultType": "complete", "content": reply.content, "isError": result.is_error}
+    message: JsonObject = {"content": reply.content, "isError": result.is_error}
+    if is_modern:
+        message["resultType"] = "complete"
     if reply.structured and type(reply.data) is dict:
         message["structuredContent"] = reply.data | {CUT_SHORT_KEY: reply.cut_short} if reply.cut_short else reply.data
     elif reply.structured and is_modern:

@@ -24,6 +24,10 @@ class _FromClient(Wire):
         super().__init__(reader, writer)
         self._unanswered: set[object] = set()
 
+    @property
+    def open_requests(self) -> int:
+        return len(self._unanswered)
+
     def parse(self, line: bytes) -> object:
         # More lenient than the SDK's parser, so that deep nesting, NaN and broken text reach the guard,
         # which records them and tells the model what to change.

@@ -10,16 +10,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import anyio
 import mcp_types
-import pydantic_core
 from mcp import ClientSession
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
+from mcp_types import JSONRPCRequest
 from mcp_types.methods import validate_server_result
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
@@ -27,77 +24,15 @@ from leastwise.core import limits
 from leastwise.core.masking import mask_json, mask_text
 from leastwise.core.outcomes import Reply, withheld
 from leastwise.core.values import JsonObject, printable, shorten
-from leastwise.tools.callee import too_slow
 from leastwise.tools.launch import Launch, lines_of
 from leastwise.tools.process import started
-from leastwise.tools.wire import Wire, error_message, read_line
+from leastwise.tools.server_wire import ServerError, ServerWire, Unreadable
+from leastwise.tools.wire import read_line
 
 logger = logging.getLogger("leastwise.servers")
 
 _CLIENT = mcp_types.Implementation(name="leastwise", version=version("leastwise"))
 _RESERVED_META = ("leastwise", "io.modelcontextprotocol/")
-
-# Our own code, outside JSON-RPC's reserved range, for a reply that arrived but could not be read.
-_UNREADABLE = -31001
-
-# A change may also have come just before the server accepted our subscription.
-_REASONS_TO_LIST_AGAIN = ("notifications/tools/list_changed", "notifications/subscriptions/acknowledged")
-
-
-class ServerError(Exception):
-    """A server answered with an error, or with nonsense."""
-
-
-class _Unreadable(ServerError):
-    def __init__(self, problem: str) -> None:
-        super().__init__(f"its answer {problem}")
-        self.problem = problem
-
-
-class _FromServer(Wire):
-    """Only replies reach the SDK, which would log, unmasked, any other message that it found fault with."""
-
-    limit = limits.RESULT_BYTES
-
-    def __init__(self, process: asyncio.subprocess.Process, connection: "Connection") -> None:
-        assert process.stdout is not None
-        assert process.stdin is not None
-        super().__init__(process.stdout, process.stdin)
-        self._connection = connection
-        self.problems: set[str] = set()
-
-    def parse(self, line: bytes) -> object:
-        return pydantic_core.from_json(line)
-
-    async def __anext__(self) -> SessionMessage:
-        while True:
-            item = await super().__anext__()
-            message = item.message
-            if type(message) is JSONRPCRequest:
-                await self._answer(message)
-            elif type(message) is not JSONRPCNotification:
-                return item
-            elif message.method in _REASONS_TO_LIST_AGAIN:
-                self._connection.tools_changed = True
-
-    async def _answer(self, request: JSONRPCRequest) -> None:
-        with suppress(anyio.BrokenResourceError):
-            if request.method == "ping":
-                await self.send(SessionMessage(JSONRPCResponse(jsonrpc="2.0", id=request.id, result={})))
-            else:
-                await self.send(error_message(request.id, mcp_types.METHOD_NOT_FOUND, "Method not found"))
-
-    async def unreadable(self, line: bytes, request_id: Any, problem: str, code: int) -> SessionMessage | None:
-        # A line of a JSON log may have an `id` too.
-        if request_id is None or b'"jsonrpc"' not in line:
-            # What looks like a broken message may hold a result, which no log should.
-            self._connection.log(f"(a line that {problem})".encode() if line.lstrip().startswith(b"{") else line)
-            return None
-        self.problems.add(problem)
-        return error_message(request_id, _UNREADABLE, problem)
-
-    async def ended(self) -> None:
-        self._connection.over.set()
 
 
 class Connection:
@@ -117,9 +52,8 @@ class Connection:
         """Run the server until it ends or this is cancelled."""
         async with started(self._launch, folder) as process:
             logging_errors = asyncio.create_task(self._log_errors(process))
-            self._wire = _FromServer(process, self)
-            self._dispatcher: JSONRPCDispatcher[Any] = JSONRPCDispatcher(self._wire, self._wire)
-            session = ClientSession(dispatcher=self._dispatcher, client_info=_CLIENT)
+            self._wire = ServerWire(process, self.over, self._log, self._note_change)
+            session = ClientSession(dispatcher=JSONRPCDispatcher(self._wire, self._wire), client_info=_CLIENT)
             try:
                 async with session:
                     try:
@@ -130,9 +64,13 @@ class Connection:
                     on_ready()
                     await self.over.wait()
             finally:
-                if self.over.is_set():
+                has_ended = self.over.is_set()
+                self._wire.fail_requests()
+                if has_ended:
                     await asyncio.wait([logging_errors], timeout=0.2)
-                self.over.set()
+
+    def _note_change(self) -> None:
+        self.tools_changed = True
 
     async def _greet(self, session: ClientSession) -> None:
         if self._probe:
@@ -164,9 +102,9 @@ class Connection:
     async def _log_errors(self, process: asyncio.subprocess.Process) -> None:
         assert process.stderr is not None
         while line := await read_line(process.stderr):
-            self.log(b"(a very long line)" if line.too_long else line.data)
+            self._log(b"(a very long line)" if line.too_long else line.data)
 
-    def log(self, line: bytes) -> None:
+    def _log(self, line: bytes) -> None:
         if text := printable(shorten(self.masked(line.decode(errors="replace")).strip(), 1000)):
             self.last_words.append(text)
             logger.info("[%s] %s", self._name, text)
@@ -200,7 +138,7 @@ class Connection:
             self._recent_secrets += {*secrets, *lines_of(secrets)}
         try:
             result = await self._request("tools/call", {"name": name, "arguments": arguments}, timeout)
-        except _Unreadable as error:
+        except Unreadable as error:
             raise withheld(f"it {error.problem}") from None
         if result.get("resultType", "complete") != "complete":
             raise ServerError("it asked for input or started a task, and only plain results pass")
@@ -216,18 +154,13 @@ class Connection:
 
     async def _request(self, method: str, params: JsonObject, timeout: float) -> JsonObject:
         try:
-            return await self._dispatcher.send_raw_request(method, params | self._envelope, {"timeout": timeout})
-        except RequestTimeoutError:
-            if self._wire.backlog:
-                self.over.set()  # It has stopped reading, so calls would only pile up.
-            raise too_slow(timeout) from None
-        except ConnectionClosedError:
-            self.over.set()
+            return await self._wire.request(method, params | self._envelope, timeout)
+        except ConnectionError:
             raise ConnectionError(f"the server `{self._name}` ended before it answered") from None
-        except MCPError as error:
-            if error.code == _UNREADABLE and error.message in self._wire.problems:
-                raise _Unreadable(error.message) from None
-            raise ServerError(self.masked(f"{error.message} (code {error.code})")) from None
+        except Unreadable:
+            raise
+        except ServerError as error:
+            raise ServerError(self.masked(str(error))) from None
 
 
 def _is_tool(tool: object) -> bool:

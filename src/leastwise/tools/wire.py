@@ -26,6 +26,7 @@ from pydantic_core import PydanticSerializationError
 
 from leastwise.core import limits
 
+_TURNS_WAITED = 16
 _ENDS_KEPT = 512
 _ID = rb'"id"\s*:\s*(-?[0-9]{1,18}|"[ !#-\[\]-~]{0,200}")\s*'
 _SCALAR_MEMBER = rb'"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*'
@@ -67,6 +68,12 @@ class Wire(ABC):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+        self._loop = asyncio.get_running_loop()
+        self._unsent: list[bytes] = []
+
+    @property
+    @abstractmethod
+    def open_requests(self) -> int: ...
 
     @abstractmethod
     def parse(self, line: bytes) -> Any: ...
@@ -115,7 +122,24 @@ class Wire(ABC):
         except PydanticSerializationError:
             # An error that echoes half a surrogate pair must not take the connection down.
             text = json.dumps(item.message.model_dump(by_alias=True, exclude_unset=True))
-        self._writer.write(f"{text}\n".encode())
+        self.write(text.encode())
+
+    def write(self, line: bytes) -> None:
+        """Each write wakes the other process, so under load a line waits a few turns of the loop for company."""
+        self._unsent += line, b"\n"
+        if len(self._unsent) == 2:
+            self._flush_after(_TURNS_WAITED if self.open_requests > 1 else 0)
+
+    def _flush_after(self, turns: int) -> None:
+        if turns:
+            self._loop.call_soon(self._flush_after, turns - 1)
+        else:
+            self._flush()
+
+    def _flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self._writer.is_closing():
+            self._writer.write(b"".join(unsent))
 
     @property
     def backlog(self) -> int:
@@ -129,10 +153,10 @@ class Wire(ABC):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        return None
+        self._flush()
 
     async def aclose(self) -> None:
-        return None
+        self._flush()
 
 
 def error_message(request_id: RequestId | None, code: int, text: str) -> SessionMessage:
