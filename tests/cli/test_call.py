@@ -88,3 +88,13 @@ def test_a_tool_that_never_returns_does_not_keep_the_command_alive(project):
     project.write("mine.py", "import threading\ndef hang(): threading.Event().wait()")
     project.write_policy(policy_for("hang", {"python": "mine:hang", "timeout": "50ms"}))
     assert json.loads(project.run("call", "hang", *WHO, "--json").stdout)["code"] == "outcome_unknown"
+
+
+def test_the_json_may_follow_the_options(project, ran):
+    assert project.run("call", "halve", *WHO, '{"n": 1}').stdout == '{"half":2.0}\n'
+
+
+def test_a_refusal_is_shown_once_with_its_line(project, ran):
+    done = project.run("call", "halve", '{"n": 6}', *WHO)
+    assert ((done.stdout + done.stderr).count("must be at most 5"), ran.exists()) == (1, False)
+    assert "policy line" in done.stderr

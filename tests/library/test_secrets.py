@@ -2,6 +2,7 @@
 
 import json
 import logging
+from datetime import date
 from typing import Annotated
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, TypeAdapter
 from pydantic_core import PydanticCustomError
 
 from leastwise import Caller, ToolError
+from leastwise.core.masking import mask_text
 from tests.library.setups import OWN_ORDERS, USER, policy_for, session_for
 from tests.support.spies import Spy
 
@@ -130,3 +132,46 @@ def test_a_secret_bound_from_the_caller_is_hidden_from_the_model_too(project, tr
     result = guard.session(Caller("c1", ["user"], attrs={"key": SECRET})).call("login")
     assert result.text == "[secret] has expired"
     assert MARKER not in traces(result)
+
+
+@pytest.mark.parametrize(
+    ("schema", "rule", "value"),
+    [
+        ({"additionalProperties": {"type": "integer"}}, {}, "x"),
+        ({"additionalProperties": {"type": "integer"}}, {}, float("nan")),
+        ({"properties": {"user": {}}}, {}, 1),
+        ({"patternProperties": {"^a": {}}, "additionalProperties": False}, {}, 1),
+        ({"propertyNames": {"maxLength": 2}}, {}, 1),
+        ({}, {"fields": {"user": {}}}, 1),
+    ],
+)
+def test_a_refusal_does_not_store_the_keys_of_a_secret_object(project, traces, schema, rule, value):
+    spy = Spy("login", {"token": {"type": "object", **schema}})
+    result = session_for(project, spy, args={"token": HIDDEN | rule}).call("login", {"token": {MARKER: value}})
+    assert (result.status, spy.calls) == ("denied", [])
+    assert MARKER not in result.text or rule
+    assert MARKER not in traces(session_for(project, spy).call("other"))
+
+
+@pytest.mark.parametrize("day", ["2027-01-01", "2027-02-30"])
+def test_nor_does_an_exception_or_a_functions_own_type(project, traces, day):
+    def login(token: dict[str, date]):
+        raise ValueError(token)
+
+    session = session_for(project, login, args={"token": HIDDEN})
+    assert MARKER not in traces(session.call("login", {"token": {MARKER: day}}))
+
+
+@pytest.mark.parametrize(
+    ("text", "secrets", "masked"),
+    [
+        ("key", ["e", "s"], "k[secret]y"),
+        ("a abcdef z", ["abcd", "cdef"], "a [secret] z"),
+        ("a secret", ["[secret]"[i:j] for i in range(8) for j in range(i + 1, 9)], "a [secret]"),
+        ("x0123456789abc… y", [f"0123456789ab{end}" for end in ("a!", "cdef", "z")], "x[secret]… y"),
+        ("x" * 200_000, [f"s{n}" for n in range(1000)], "[secret]"),
+    ],
+    ids=["letters of the mask", "overlapping", "parts of the mask", "one start", "too much to search"],
+)
+def test_masking_substitutes_once_and_again_changes_nothing(text, secrets, masked):
+    assert mask_text(text, secrets) == mask_text(masked, secrets) == masked

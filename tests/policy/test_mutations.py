@@ -32,7 +32,7 @@ tools:
       method: {one_of: [card, caller.method]}
       tags: {each: {hosts: [example.com]}, max_length: 3, optional: true}
       lines: {each: {fields: {sku: {domains: [example.com]}, amount: {total: {max: 9}}}}, optional: true}
-      extra.owner: {bind: caller.id, optional: true}
+      extra.owner: {bind: caller.id}
     ask: {unless: {amount: {max: 5}, order.total: {max: 50}}, approvers: [billing]}
 sets:
   docs: {tools: [read], server: fs, effect: read, args: *own}

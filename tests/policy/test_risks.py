@@ -117,3 +117,36 @@ def test_an_id_that_one_tool_checks_cannot_go_unchecked_in_another(project, argu
     [fault] = faults_of(project, sections, tools=tools, records={"order": dict})
     assert "has no owner check, though `get` checks such an id" in fault.message
     assert "record: order" in fault.hint
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        *(("path", p) for p in ("docs/.*", ".*", r"[\w.]+", "[^/]+x", r"\S+\.md", r"a|\x2fetc", "[!-0]+a", "~|a")),
+        *(("url", p) for p in ("https://.*", r"https://a\.com.*", "https://api.a.com/.*", r"https://a\.com/?.*")),
+        *(("url", p) for p in (r"https://a\.com/x|.*", "/.*", "[a-z.]+")),
+    ],
+)
+def test_a_pattern_that_leaves_a_way_out_is_no_bound(project, name, pattern):
+    [fault] = faults_of(project, policy({name: {"matches": pattern}}), tools=[Spy("act", {name: TEXT})])
+    assert "and its pattern" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [("path", r"^(?:[\w-]+)\.(md|txt)$"), ("url", r"https://a\.com/(x|y)/.*"), ("url", r"/v1/\d+"), ("url", "[a-z]+")],
+)
+def test_a_pattern_that_leaves_none_is_a_bound(project, name, pattern):
+    assert loads(project, policy({name: {"matches": pattern}}), Spy("act", {name: TEXT}))
+
+
+def test_a_rule_for_urls_does_not_bound_a_path(project):
+    rule = policy({"file": {"hosts": ["a.com"]}})
+    assert faults_of(project, rule, tools=[Spy("act", {"file": TEXT})])
+    assert loads(project, rule, Spy("act", {"file": {**TEXT, "format": "uri"}}))
+
+
+def test_a_schema_with_endless_risky_places_is_one_fault(project):
+    act = Spy("act", {"path": TEXT} | {f"p{n}": {"$ref": "#"} for n in range(100)})
+    [fault] = faults_of(project, policy(), tools=[act])
+    assert "too many to check" in fault.message

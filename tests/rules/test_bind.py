@@ -1,6 +1,9 @@
 import pytest
 
+from leastwise import PolicyError
+from tests.policy.faults import faults_of
 from tests.rules.trial import NUMBER, TEXT, Trial, list_of, object_of
+from tests.support.spies import Spy
 
 RULE = {"customer": {"bind": "caller.id"}}
 
@@ -72,3 +75,31 @@ def test_a_field_is_bound_in_every_item_of_a_list(project):
 def test_a_missing_object_is_asked_for_without_naming_its_bound_field(project):
     trial = Trial(project, {"filter": object_of(owner=TEXT)}, {"filter.owner": {"bind": "caller.id"}})
     assert trial.refuses() == "`filter` is required."
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"filter.owner": {"bind": "caller.id", "optional": True}},
+        {"filter": {"fields": {"owner": {"bind": "caller.id"}}, "optional": True}},
+    ],
+)
+def test_the_object_that_holds_a_bound_field_cannot_be_optional(project, args):
+    with pytest.raises(PolicyError, match=r"skip the `bind` of `filter\.owner`"):
+        Trial(project, {"filter": object_of(owner=TEXT)}, args)
+
+
+@pytest.mark.parametrize(
+    ("belongs", "rule"),
+    [("%s", "{}"), ("a", "{bind: %s}"), ("a", "{bind: {owner: %s}}"), ("a", "{one_of: [%s]}")],
+)
+def test_a_dotted_name_is_a_constant_only_in_quotes(project, belongs, rule):
+    policy = f"""
+        version: 1
+        records: {{order: {{belongs: {{owner: {belongs}}}}}}}
+        tools: {{act: {{effect: read, args: {{x: {rule}}}}}}}
+    """
+    options = {"tools": [Spy("act", {"x": {}})], "records": {"order": dict}}
+    [fault] = faults_of(project, policy % "user.id", **options)
+    assert fault.hint == 'Did you mean `caller.id`? If it is a constant, put it in quotes: "user.id".'
+    project.guard(policy % '"user.id"', **options)

@@ -41,7 +41,7 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     root = parser()
-    options = root.parse_args(arguments)
+    options = _parse(root, sys.argv[1:] if arguments is None else arguments)
     if "run" not in options:
         getattr(options, "group", root).print_help(sys.stderr)
         return 2
@@ -65,6 +65,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     return status
+
+
+def _parse(root: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    if words and (option := words[0].partition("=")[0]) in ("--policy", "--state", "--json", "--as", "--role"):
+        root.error(f"options go after the command, as in `leastwise COMMAND {option} ...`")
+    options, strays = root.parse_known_args(words)
+    if strays:
+        policy = next((word for word in strays if word.endswith((".yaml", ".yml")) and word[0] != "-"), None)
+        hint = f". To name the policy, write `--policy {policy}`" if policy else ""
+        root.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
+    return options
 
 
 def _log_to_stderr() -> None:

@@ -1,7 +1,10 @@
 """`leastwise call`"""
 
 import json
+import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, UsageError, add_caller, add_command, open_session
@@ -17,7 +20,8 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "call", "Call one tool as a caller, through the policy.", example, run)
     parser.add_argument("tool", metavar="TOOL", help="a name that `leastwise tools` shows")
     about = "the arguments, as one object; - reads them from standard input"
-    parser.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help=about)
+    # With nargs="?", argparse before Python 3.13.1 takes it as absent once an option follows TOOL.
+    parser.add_argument("arguments", metavar="[JSON]", default="{}", help=about).required = False
     parser.add_argument("--dry-run", action="store_true", help="only decide: run no tool and record nothing")
     add_caller(parser)
 
@@ -28,11 +32,31 @@ def run(options: Options) -> int:
     except (ValueError, RecursionError) as error:
         hint = """Write them like '{"order_id": "O-1002"}', single quotes and all."""
         raise UsageError(f"The arguments are not JSON ({error}). {hint}") from None
-    with open_session(options) as (_, session):
+    with open_session(options) as (_, session), _refusals_held_back() as logged:
         outcome = (session.decide if options.dry_run else session.call)(options.tool, arguments)
         if outcome.code == "unknown_tool":
             warn(suggest(options.tool, session.held, "This caller holds no tools."))
+    for line in logged:
+        warn(line.replace(f": {outcome.text}", ""))
     return _show_decision(outcome, options) if isinstance(outcome, Decision) else _show_result(outcome, options)
+
+
+@contextmanager
+def _refusals_held_back() -> Iterator[list[str]]:
+    """A refusal's cause is often the very words that the model reads, which need not be shown twice."""
+    lines: list[str] = []
+
+    def passes(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.INFO:
+            lines.append(record.getMessage())
+        return record.levelno != logging.INFO
+
+    logger = logging.getLogger("leastwise")
+    logger.addFilter(passes)
+    try:
+        yield lines
+    finally:
+        logger.removeFilter(passes)
 
 
 def _show_decision(decision: Decision, options: Options) -> int:

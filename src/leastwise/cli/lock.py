@@ -3,10 +3,12 @@
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, add_command, policy_file
-from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr
+from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr, warn
 from leastwise.core.values import listing
 from leastwise.guard import locking, sources
 from leastwise.policy.load import read_policy
+from leastwise.policy.lockfile import read_lock
+from leastwise.policy.model import OnServer, Policy
 
 
 def register(commands: Commands) -> None:
@@ -21,6 +23,7 @@ def run(options: Options) -> int:
     policy, faults = read_policy(policy_file(options))
     with stray_output_to_stderr():
         locked = locking.lock(policy, sources.python_code(policy, policy.tools.values(), faults), faults)
+    _warn_of_effects(policy)
     if options.json:
         say_json({"lock": str(policy.lock_path), **asdict(locked)})
         return 0
@@ -34,3 +37,13 @@ def run(options: Options) -> int:
         if names:
             say(f"{label}: {listing(names, most=len(names))}")
     return 0
+
+
+def _warn_of_effects(policy: Policy) -> None:
+    lock = read_lock(policy.lock_path)
+    for tool in policy.tools.values():
+        hints = lock[tool.backend].get("annotations") if isinstance(tool.backend, OnServer) else None
+        if tool.effect != "read" or not isinstance(hints, dict):
+            continue
+        if hints.get("readOnlyHint", not hints.get("destructiveHint")) is False:
+            warn(f"`{tool.name}` has `effect: read` (line {tool.line}), but its server hints that it is not read-only.")

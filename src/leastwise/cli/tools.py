@@ -62,7 +62,8 @@ def _in_words(node: Any, editor: Editor, depth: int) -> str:
     if schema.get("default") is not None:
         bounds.append(f"by default {shorten(to_json(schema['default']))}")
     description = " ".join(schema.get("description", "").split())
-    return ". ".join(filter(None, [", ".join([_kind(schema, editor, depth), *bounds]), description]))
+    words = ". ".join(filter(None, [", ".join([_kind(schema, editor, depth), *bounds]), description]))
+    return words.removesuffix(".") if depth and description else words
 
 
 def _kind(schema: JsonObject, editor: Editor, depth: int) -> str:

@@ -1,5 +1,6 @@
 """The schemas that the model sees. They describe the rules as well as JSON Schema can, and never decide."""
 
+from collections import Counter
 from collections.abc import Iterable
 from copy import deepcopy
 from functools import partial
@@ -12,11 +13,13 @@ from leastwise.core.folders import Under
 from leastwise.core.rules import Held, Route
 from leastwise.core.schema_edits import Editor, type_keyword, with_pointers_in_definitions, without_unused_definitions
 from leastwise.core.selectors import Selector, spell
-from leastwise.core.shapes import ALL_TYPES, UNIONS, Shape
+from leastwise.core.shapes import ALL_TYPES, UNIONS, UNSTATED_DEFAULT, Shape
 from leastwise.core.values import MISSING, JsonObject, to_json
 from leastwise.core.world import Scope
 
 _DEPTH_DESCRIBED = 6
+# An outline may always have this many places. A larger schema may have one for every few of its bytes.
+_PLACES_DESCRIBED, _BYTES_PER_PLACE = 200, 4
 _HOLDS_FIELDS = frozenset({"object", "array", "null"})
 
 # These may name a bound field, or count it, and the model has no way to send it.
@@ -40,7 +43,15 @@ def input_schema(held: Held, scope: Scope) -> JsonObject:
     required = [name for name in properties if all(name in schema.get("required", ()) for schema in schemas)]
     joined = _without(base, ("required", "patternProperties"))
     joined |= {"type": "object", "properties": properties, "additionalProperties": False}
-    return deepcopy(without_unused_definitions(joined | ({"required": required} if required else {})))
+    advertised: JsonObject = _copy(without_unused_definitions(joined | ({"required": required} if required else {})))
+    return advertised
+
+
+def _copy(node: Any) -> Any:
+    """Without our own marks: some model APIs refuse a keyword that they do not know."""
+    if isinstance(node, dict):
+        return {key: _copy(item) for key, item in node.items() if key != UNSTATED_DEFAULT}
+    return [_copy(item) for item in node] if isinstance(node, list) else node
 
 
 def _either(nodes: Iterable[Any], unbounded: Any = MISSING) -> Any:
@@ -116,10 +127,11 @@ def output_schema(held: Held) -> JsonObject | None:
     if promised is None or not any(route.cuts for route in held.routes):
         return deepcopy(promised)
     shape = Shape.of(promised)
+    levels = _levels_within(shape, max(_PLACES_DESCRIBED, len(to_json(promised)) // _BYTES_PER_PLACE))
     if wraps_text(shape):
         # The rule cuts the text inside the wrapper, or the wrapper itself if the reply's text differs from it.
-        return deepcopy(_without(_outline(shape, [], 0), ("required",)))
-    schema: JsonObject = _either(_outline(shape, _trees(route, shape), 0) for route in held.routes)
+        return deepcopy(_without(_outline(shape, [], levels), ("required",)))
+    schema: JsonObject = _either(_outline(shape, _trees(route, shape), levels) for route in held.routes)
     return deepcopy({"type": "object", **schema} if shape.types == {"object"} else schema)
 
 
@@ -141,20 +153,38 @@ def _trees(route: Route, shape: Shape) -> list[Tree]:
     return [cut.placed(shape.properties).tree for cut in route.cuts]
 
 
-def _outline(shape: Shape, trees: list[Tree], depth: int) -> JsonObject:
+def _levels_within(root: Shape, places: int) -> int:
+    """How deep an outline can go. Written out, a schema that refers to itself multiplies with each level."""
+    level = Counter([root])
+    for depth in range(_DEPTH_DESCRIBED):
+        below: Counter[Shape] = Counter()
+        for shape, times in level.items():
+            for child in (*shape.properties.values(), *([shape.items] if _is_list(shape) else ())):
+                below[child] += times
+        level, places = below, places - below.total()
+        if places < 0:
+            return depth
+    return _DEPTH_DESCRIBED
+
+
+def _is_list(shape: Shape) -> bool:
+    return "array" in shape.types and shape.types != ALL_TYPES
+
+
+def _outline(shape: Shape, trees: list[Tree], levels: int) -> JsonObject:
     """Names, types and descriptions. Counts, lengths and patterns are left out: a cut may break them."""
     choosing = [tree for tree in trees if tree is not None]
     schema: JsonObject = {} if shape.types in (ALL_TYPES, frozenset()) else {"type": type_keyword(shape.types)}
     if isinstance(description := shape.keyword("description"), str):
         schema["description"] = description
-    if depth == _DEPTH_DESCRIBED:
+    if not levels:
         return schema
-    if "array" in shape.types and shape.types != ALL_TYPES:
-        schema["items"] = _outline(shape.items, trees, depth + 1)
+    if _is_list(shape):
+        schema["items"] = _outline(shape.items, trees, levels - 1)
     for name, child in shape.properties.items():
         if all(name in tree or "*" in tree for tree in choosing):
             below = [tree[name] if name in tree else tree["*"] for tree in choosing]
-            schema.setdefault("properties", {})[name] = _outline(child, below, depth + 1)
+            schema.setdefault("properties", {})[name] = _outline(child, below, levels - 1)
             if name in shape.required and (not any(below) or child.types <= _HOLDS_FIELDS):
                 schema.setdefault("required", []).append(name)
     return schema

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Decimal, localcontext
-from typing import Any, NamedTuple, Self
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple, Self, cast
 
 from leastwise.core.bounds import Bound, Max, Min
 from leastwise.core.operands import RecordValue
@@ -28,6 +30,8 @@ class Constraint:
     strict: bool
     """Set under `unless`, which no empty value satisfies."""
     line: int = field(compare=False, repr=False)
+    filling: Shape | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The arguments' shape, if leaving this value out could let the tool use a default that nothing has checked."""
 
     @property
     def reads_records(self) -> bool:
@@ -40,16 +44,28 @@ class Constraint:
 
     def fitted(self, arguments: Shape) -> Self:
         """This constraint, with what its bounds need to know of the tool's schema."""
-        return replace(self, bounds=tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds))
+        bounds = tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds)
+        gaps = enumerate(self.selector if self.optional else ())
+        fills = any(isinstance(step, str) and _may_fill(arguments, self.selector[:at], step) for at, step in gaps)
+        return replace(self, bounds=bounds, filling=arguments if fills else None)
 
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector
-        if len(selector) == 1:
+        if len(selector) == 1 and self.filling is None:
             return self._miss_at(selector, arguments.get(selector[0], MISSING), scope)
         for trail, value in select(arguments, selector, self.anchor):
-            if miss := self._miss_at(_to_first_gap(arguments, trail) if value is MISSING else trail, value, scope):
+            place = _to_first_gap(arguments, trail) if value is MISSING else trail
+            if value is MISSING and self.filling and self._is_filled_in(arguments, place):
+                return _miss(place, "is required", self.line)
+            if miss := self._miss_at(place, value, scope):
                 return miss
         return None
+
+    def _is_filled_in(self, arguments: JsonObject, gap: Trail) -> bool:
+        if self.filling is None:
+            return False
+        parent = reduce(getitem, gap[:-1], cast(Any, arguments))
+        return type(parent) is dict and self.filling.along(gap[:-1]).fills_in(str(gap[-1]), parent)
 
     def _miss_at(self, trail: Trail, value: object, scope: Scope) -> Miss | None:
         if value is MISSING:
@@ -78,7 +94,11 @@ class Total(Constraint):
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         amounts: list[Decimal] = []
         for trail, value in select(arguments, (*self.selector, Step.THROUGH), self.anchor):
-            if value is MISSING and self.optional:
+            if (
+                value is MISSING
+                and self.optional
+                and not self._is_filled_in(arguments, _to_first_gap(arguments, trail))
+            ):
                 continue
             if type(value) not in (int, float):
                 return _miss(trail, "is required" if value is MISSING else "must be a number", self.line)
@@ -110,6 +130,12 @@ class RecordConstraint(Constraint):
             if miss := self._miss_at((self.subject.kind, *self.subject.path), value, scope):
                 return miss
         return None
+
+
+def _may_fill(arguments: Shape, parent: Selector, name: str) -> bool:
+    shape = arguments.at(parent)
+    # A value that may be an object or a list of them has fields in both.
+    return shape.fills_in(name) or shape.items.through_lists().fills_in(name)
 
 
 def _to_first_gap(value: Any, trail: Trail) -> Trail:

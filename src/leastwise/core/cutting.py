@@ -35,7 +35,13 @@ def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Owner
     if data is MISSING:
         raise withheld("it is not JSON, so it cannot be cut as the policy asks")
     cuts = tuple(cut.placed(data) for cut in cuts) if type(data) is dict else cuts
+    if reply.data is None and not any(cut.rows for cut in cuts):
+        data = _as_rows(data, reply, cuts, ownership, caller)
+    if any(_lacks_names(data, cut, ownership) for cut in cuts):
+        raise withheld("its rows are lists or tuples, with no field names, so the tool must return them as objects")
     notices = []
+    if not structural and _says_more_than(reply, data):
+        notices.append(f"[Cut short: only the structured result fits the limit of {room} bytes.]")
     for cut in cuts:
         if cut.record is not None:
             data = _at(data, cut.rows, partial(_own_rows, ownership[cut.record], caller))
@@ -57,6 +63,10 @@ def structure_of(reply: Reply) -> Any:
     """The structured result, or else the JSON in its text. MISSING if there is neither."""
     if _has_structure(reply) and not _text_wrapper(reply):
         return reply.data
+    return _json_in_text(reply)
+
+
+def _json_in_text(reply: Reply) -> Any:
     texts = [block["text"] for block in reply.content if block["type"] == "text"]
     with suppress(ValueError, RecursionError):
         # The Python SDK sends a list as one block for each item.
@@ -65,6 +75,50 @@ def structure_of(reply: Reply) -> Any:
             to_json(values).encode()  # Raises on half of a pair, which could not be sent on.
         return values[0] if len(values) == 1 else values if values else None
     return MISSING
+
+
+def _as_rows(data: Any, reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Ownership], caller: Caller) -> Any:
+    """With one block for each item and no structure, a list of one looks like its item, and an empty one like None."""
+    most = min((cut.max_rows for cut in cuts if cut.max_rows is not None), default=None)
+    rules = [ownership[cut.record] for cut in cuts if cut.record is not None]
+    if type(data) is list or (most is None and not rules):
+        return data
+    if data is None:
+        return data if reply.content else []
+    is_record = type(data) is dict and any(rule.describes(data) for rule in rules)
+    if most is None:
+        return [data] if is_record and any(rule.broken_tie(data, caller) for rule in rules) else data
+    # It may be an envelope instead, whose rows must not pass as one.
+    is_row = (is_record or all(rule.is_any for rule in rules)) and not _holds_more_than(most, data)
+    return [data] if is_row else data
+
+
+def _holds_more_than(most: int, value: Any) -> bool:
+    if type(value) is list and len(value) > most:
+        return True
+    inside = value.values() if type(value) is dict else value if type(value) is list else ()
+    return any(_holds_more_than(most, item) for item in inside)
+
+
+def _lacks_names(data: Any, cut: Cut, ownership: Mapping[str, Ownership]) -> bool:
+    for name in cut.rows:
+        data = data.get(name) if type(data) is dict else None
+    if type(data) is not list or not data or type(data[0]) is not list:
+        return False
+    picks_fields = any(
+        path[:-1][: len(cut.rows)] == cut.rows and len(path) > len(cut.rows) for path in cut.fields or ()
+    )
+    needs_names = picks_fields or (cut.record is not None and not ownership[cut.record].is_any)
+    return needs_names and bool(data[0]) and not any(type(cell) is dict for cell in data[0])
+
+
+def _says_more_than(reply: Reply, data: Any) -> bool:
+    """Whether the content is anything but a copy of the structure."""
+    if any(block["type"] != "text" for block in reply.content):
+        return True
+    inside = data.get(VALUE_WRAPPER, data) if type(data) is dict else data
+    said = _json_in_text(reply)
+    return bool(reply.content) and said not in (data, inside) and [said] != inside
 
 
 def _finite(text: str) -> float:

@@ -7,11 +7,16 @@ from functools import cached_property
 import jsonschema_rs
 
 from leastwise.core import limits
-from leastwise.core.selectors import spell
+from leastwise.core.complaints import Complaints
+from leastwise.core.effort import Effort, is_recursive
+from leastwise.core.selectors import Selector, Trail, spell
 from leastwise.core.shapes import Shape
-from leastwise.core.values import JsonObject, listing, shorten, to_json
+from leastwise.core.values import JsonObject, shorten
 
-_Kind = jsonschema_rs.ValidationErrorKind
+_TOO_INTRICATE = (
+    f"The arguments nest alternatives too deeply to check within the limit of {limits.REPEATED_CHECKS:,} "
+    "repeated checks. Flatten them, or split the call."
+)
 
 
 @dataclass(frozen=True)
@@ -20,8 +25,10 @@ class Definition:
 
     listing: JsonObject
     """The tool in MCP's form. This is what the lock records."""
-    vet: Callable[[JsonObject], str | None] | None = field(default=None, compare=False)
-    """What a function's own types find wrong with arguments, where its schema cannot say."""
+    vet: Callable[[JsonObject], tuple[Trail, str] | None] | None = field(default=None, compare=False)
+    """Where a function's own types find fault with arguments and why, if its schema cannot say."""
+    secrets: tuple[Selector, ...] = field(default=(), compare=False)
+    """The arguments that the policy calls secret, whose free-form names a complaint must not repeat."""
 
     @property
     def input_schema(self) -> JsonObject:
@@ -34,7 +41,7 @@ class Definition:
 
     @cached_property
     def arguments(self) -> Shape:
-        return Shape.of(self.input_schema)
+        return Shape.of(self.input_schema, self.secrets)
 
     @cached_property
     def result(self) -> Shape | None:
@@ -64,13 +71,25 @@ class Definition:
 
     def problem(self, arguments: JsonObject) -> str | None:
         """What is wrong with the arguments, in words that repeat none of their values."""
-        if self.validator.is_valid(arguments):
-            return self.vet(arguments) if self.vet else None
-        try:
-            self.validator.validate(arguments)
-        except jsonschema_rs.ValidationError as error:
-            return _in_words(error)
-        return "The arguments do not fit the tool's schema."
+        fits = self._fits(arguments)
+        if not fits:
+            return _TOO_INTRICATE if fits is None else self._complaints.about(arguments)
+        if self.vet and (found := self.vet(arguments)):
+            return f"`{spell(self.arguments.shown(found[0])) or 'arguments'}` is not valid: {found[1]}."
+        return None
+
+    @cached_property
+    def _fits(self) -> Callable[[JsonObject], bool | None]:
+        """Gives None for arguments that would take too long to check."""
+        is_valid, document = self.validator.is_valid, self.arguments.document
+        if not is_recursive(document):
+            return is_valid
+        effort = Effort(document)
+        return lambda arguments: None if effort.is_too_much(arguments) else is_valid(arguments)
+
+    @cached_property
+    def _complaints(self) -> Complaints:
+        return Complaints(self.arguments)
 
 
 def _depth(value: object) -> int:
@@ -80,18 +99,3 @@ def _depth(value: object) -> int:
         level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
         depth += 1
     return depth
-
-
-def _in_words(error: jsonschema_rs.ValidationError) -> str:
-    kind, place = error.kind, tuple(error.instance_path)
-    if isinstance(kind, _Kind.AnyOf | _Kind.OneOfNotValid):
-        # An optional value is a union with null. What helps is the complaint of the branch that was meant.
-        complaints = [branch[0] for branch in kind.context if branch]
-        meant = [c for c in complaints if not isinstance(c.kind, _Kind.Type) or c.instance_path != list(place)]
-        if complaints:
-            return _in_words((meant or complaints)[0])
-    if isinstance(kind, _Kind.Required):
-        return f"`{spell((*place, kind.property))}` is required."
-    if isinstance(kind, _Kind.Enum):
-        return f"`{spell(place)}` must be one of {listing(map(to_json, kind.options))}."
-    return f"`{spell(place) or 'arguments'}` {shorten(error.message.strip(), 300)}."

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from leastwise.core.bounds import TEXT, Listed, members_of
+from leastwise.core.bounds import TEXT, Listed, members_of, note
+from leastwise.core.values import JsonObject
 from leastwise.core.world import Scope
 
 
@@ -64,6 +65,9 @@ class Under(Listed):
     as_written: tuple[str, ...] = field(compare=False, repr=False)
     excepted: tuple[Glob, ...]
     folders: bool
+    only_files: bool = field(compare=False, repr=False)
+    base: str = field(compare=False, repr=False)
+    """The folder that a relative path starts from."""
 
     def check(self, value: Any, scope: Scope) -> str | None:
         if type(value) is not str:
@@ -89,4 +93,10 @@ class Under(Listed):
 
     @property
     def demand(self) -> str:
-        return f"must be a path at or under {self._spelled(self.as_written)}"
+        files = "the file" if len(self.as_written) == 1 else "one of the files"
+        return f"must be {files if self.only_files else 'a path at or under'} {self._spelled(self.as_written)}"
+
+    def advertise(self, schema: JsonObject, scope: Scope) -> None:
+        super().advertise(schema, scope)
+        if (whence := f"relative paths start from {self.base}")[1:] not in schema["description"]:
+            note(schema, whence)

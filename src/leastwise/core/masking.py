@@ -1,8 +1,10 @@
 """Keep secrets out of what is stored and logged."""
 
 import json
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from os.path import basename, commonprefix
+from os.path import basename
 from traceback import walk_tb
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -17,6 +19,11 @@ _BLOCK_TYPES = ("text", "image", "audio", "resource", "resource_link")
 # A shorter piece of a secret could match by chance, and no message quotes a longer one.
 _SHORTEST_PIECE, _LONGEST_PIECE = 12, 1024
 
+# Each spelling takes a pass over the text. Where that would be slow, the whole text is masked instead.
+_FEW_SPELLINGS, _MOST_SEARCHED = 64, 2**27
+
+_HIDDEN = re.compile(rb"\x01+")
+
 
 def mask_arguments(arguments: JsonObject, secrets: Iterable[Selector]) -> JsonObject:
     for selector in secrets:
@@ -30,7 +37,7 @@ def secret_texts(arguments: JsonObject, secrets: Iterable[Selector]) -> list[str
 
 def _leaves(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
             yield from _leaves(item)
     elif type(value) in (str, int, float):
         yield str(value)
@@ -38,35 +45,73 @@ def _leaves(value: Any) -> Iterator[str]:
 
 def mask_text(text: str, secrets: Iterable[str]) -> str:
     """Text without the secrets, as they stand or as an error message would have quoted them."""
-    spellings = {spelling for secret in secrets if secret for spelling in _spellings(secret)}
-    for spelling in sorted(spellings, key=len, reverse=True):
-        text = text.replace(spelling, MASK)
-    # Python, Pydantic and database drivers quote only the ends of a long value.
-    for spelling in sorted(spellings):
-        text = _masked_starts(text, spelling, MASK)
-        text = _masked_starts(text[::-1], spelling[::-1], MASK[::-1])[::-1]
-    return text
-
-
-def _masked_starts(text: str, secret: str, mask: str) -> str:
-    """Text in which nothing begins as the secret does."""
-    start, secret = secret[:_SHORTEST_PIECE], secret[:_LONGEST_PIECE]
-    kept, done = [], 0
-    while len(secret) > _SHORTEST_PIECE and (at := text.find(start, done)) >= 0:
-        kept.append(text[done:at])
-        done = at + len(commonprefix([secret, text[at : at + len(secret)]]))  # noqa: RUF071
-    return mask.join([*kept, text[done:]])
+    return _Masker(secrets).text(text)
 
 
 def mask_json(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, dict):
-        # A short secret must not spoil the word that says what kind of content a block is.
-        return {k: v if k == "type" and v in _BLOCK_TYPES else mask_json(v, secrets) for k, v in value.items()}
-    if isinstance(value, list):
-        return [mask_json(item, secrets) for item in value]
-    if type(value) in (int, float) and str(value) in secrets:
-        return MASK
-    return mask_text(value, secrets) if isinstance(value, str) else value
+    return _Masker(secrets).json(value)
+
+
+class _Masker:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = set(filter(None, secrets))
+        self._spellings = {spelling for secret in self._secrets for spelling in _spellings(secret)}
+        # Python, Pydantic and database drivers quote only the ends of a long value.
+        self._starts = _by_start(self._spellings)
+        self._ends = _by_start(spelling[::-1] for spelling in self._spellings)
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            # A short secret must not spoil the word that says what kind of content a block is.
+            return {k: v if k == "type" and v in _BLOCK_TYPES else self.json(v) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self.json(item) for item in value]
+        if type(value) in (int, float) and str(value) in self._secrets:
+            return MASK
+        return self.text(value) if isinstance(value, str) else value
+
+    def text(self, text: str) -> str:
+        if not self._spellings:
+            return text
+        if len(self._spellings) > _FEW_SPELLINGS and len(self._spellings) * len(text) > _MOST_SEARCHED:
+            return MASK
+        hidden = bytearray(len(text))
+        for start, end in self._spans(text):
+            hidden[start:end] = b"\1" * (end - start)
+        edges = [0, *(edge for run in _HIDDEN.finditer(hidden) for edge in run.span()), len(text)]
+        return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        # A mask that is already there counts, so that a secret such as "e" is not found inside it.
+        for spelling in (MASK, *self._spellings):
+            end = 0
+            while (start := text.find(spelling, end)) >= 0:
+                yield start, (end := start + len(spelling))
+        yield from _pieces(text, self._starts)
+        yield from ((len(text) - end, len(text) - start) for start, end in _pieces(text[::-1], self._ends))
+
+
+def _by_start(spellings: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for spelling in sorted(s[:_LONGEST_PIECE] for s in spellings if len(s) > _SHORTEST_PIECE):
+        groups.setdefault(spelling[:_SHORTEST_PIECE], []).append(spelling)
+    return groups
+
+
+def _pieces(text: str, groups: dict[str, list[str]]) -> Iterator[tuple[int, int]]:
+    """Each stretch of the text that begins as a secret does."""
+    for opening, group in groups.items():
+        end = 0
+        while (start := text.find(opening, end)) >= 0:
+            piece = text[start : start + _LONGEST_PIECE]
+            at = bisect_left(group, piece)  # In sorted order, the closest matches are the neighbours.
+            end = start + max(_shared(piece, near) for near in group[max(at - 1, 0) : at + 1])
+            yield start, start + len(text[start:end].rstrip(" "))
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of the start that two texts have in common."""
+    return bisect_left(range(len(one)), True, key=lambda last: not other.startswith(one[: last + 1]))
 
 
 def _spellings(secret: str) -> tuple[str, ...]:

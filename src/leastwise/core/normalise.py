@@ -39,7 +39,11 @@ def normalise(arguments: object, shape: Shape) -> JsonObject:
             raise Invalid("must be an object that maps names to values")
         arguments = dict(arguments or {})
     # Whatever a schema says of other fields, an argument that it does not name is refused.
-    return _object(arguments, shape, ANYTHING if shape is ANYTHING else None, 1, [limits.MESSAGE_BYTES])
+    try:
+        return _object(arguments, shape, ANYTHING if shape is ANYTHING else None, 1, [limits.MESSAGE_BYTES])
+    except Invalid as invalid:
+        invalid.trail = shape.shown(invalid.trail)
+        raise
 
 
 def normalise_value(value: object, shape: Shape) -> Any:

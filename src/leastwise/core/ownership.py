@@ -23,8 +23,13 @@ class Tie:
             return found is wanted
         return not _ids(found).isdisjoint(_ids(wanted))
 
-    def __str__(self) -> str:
-        return f"its {'.'.join(self.path)} is not {self.wanted}"
+    def why_not(self, record: object, caller: Caller) -> str:
+        name = ".".join(self.path)
+        if field_of(record, self.path) is None:
+            return f"it has no field `{name}`, or that field is null"
+        if type(self.wanted) is CallerValue and not _ids(caller.value(self.wanted.name)):
+            return f"the caller has no `{self.wanted.name}` to compare with its {name}"
+        return f"its {name} is not {self.wanted}"
 
 
 def _ids(value: object) -> set[str]:
@@ -42,7 +47,11 @@ class Ownership:
     def is_any(self) -> bool:
         return self.alternatives == ((),)
 
-    def broken_tie(self, record: object, caller: Caller) -> Tie | None:
+    def describes(self, value: object) -> bool:
+        """Whether the value has a field that this rule reads, and so is a record, whoever's it is."""
+        return any(field_of(value, tie.path) is not None for ties in self.alternatives for tie in ties)
+
+    def broken_tie(self, record: object, caller: Caller) -> str | None:
         """None if the record is the caller's; otherwise a reason why it is not."""
         broken = None
         for ties in self.alternatives:
@@ -54,4 +63,4 @@ class Ownership:
                 return None
         if broken is None:
             raise AssertionError("an ownership rule with no alternatives must not load")
-        return broken
+        return broken.why_not(record, caller)

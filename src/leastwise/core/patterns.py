@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 
 import jsonschema_rs
 
@@ -44,6 +45,27 @@ class Pattern:
         except ValueError:
             raise ValueError("it is malformed, or its repeats multiply to too large a pattern") from None
         return Pattern(source, anchored, validator.is_valid)
+
+    def may_hold(self, characters: str) -> bool:
+        """False only if no match can hold any of these."""
+        atoms = {token.group() for token in _TOKEN.finditer(self.source) if token.lastgroup not in ("repeat", "open")}
+        return any(any(map(Pattern.compile(atom).matches, characters)) for atom in atoms - set("()|^$"))
+
+    @property
+    def opening(self) -> str:
+        """Text that every match starts with."""
+        tokens = [(token.lastgroup, token.group()) for token in _TOKEN.finditer(self.source.removeprefix("^"))]
+        depths = accumulate((kind == "open") - (text == ")") for kind, text in tokens)
+        if any(text == "|" and not depth for (_, text), depth in zip(tokens, depths, strict=True)):
+            return ""
+        fixed = ""
+        for kind, text in tokens:
+            if kind == "repeat":
+                return fixed[:-1]
+            if not ((kind == "other" and text not in ".^$") or (kind == "escape" and not text[1].isalnum())):
+                break
+            fixed += text[-1]
+        return fixed
 
 
 def _portable(source: str) -> str:

@@ -76,7 +76,7 @@ class Editor:
 
 def with_pointers_in_definitions(schema: JsonObject) -> JsonObject:
     """A `$ref` such as `#/properties/source` would follow that argument's edits, so it gets a copy of its own."""
-    pointers = sorted({ref for ref in _references(schema) if _is_pointer(ref) and _definition(ref) is None})
+    pointers = sorted({ref for ref in references(schema) if _is_pointer(ref) and _definition(ref) is None})
     if not pointers:
         return schema
     document, stem = Document(schema), "shared"
@@ -99,23 +99,23 @@ def with_pointers_in_definitions(schema: JsonObject) -> JsonObject:
 def without_unused_definitions(schema: JsonObject) -> JsonObject:
     """A definition that was folded in and edited would otherwise still show the fields that are bound."""
     kept = {key: value for key, value in schema.items() if key not in _DEFINITIONS}
-    waiting = list(_references(kept))
+    waiting = list(references(kept))
     for reference in waiting:
         if (place := _definition(reference)) is None:
             return schema  # It names an anchor or an id, which any definition may hold.
         key, name = place
         if name in schema.get(key, ()) and name not in kept.setdefault(key, {}):
             kept[key][name] = schema[key][name]
-            waiting += _references(kept[key][name])
+            waiting += references(kept[key][name])
     return kept
 
 
-def _references(node: Any) -> Iterator[str]:
+def references(node: Any) -> Iterator[str]:
     for key, item in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
         if key in ("$ref", "$dynamicRef") and isinstance(item, str):
             yield item
         else:
-            yield from _references(item)
+            yield from references(item)
 
 
 def _is_pointer(reference: str) -> bool:

@@ -8,12 +8,16 @@ from functools import cached_property
 from typing import Any, Final
 from urllib.parse import unquote
 
-from leastwise.core.selectors import Selector, Step
+from leastwise.core.masking import MASK
+from leastwise.core.selectors import Selector, Step, Trail, names_on
 from leastwise.core.values import JSON_TYPES, MISSING, JsonObject
 
 ALL_TYPES: Final = frozenset(JSON_TYPES.values())
 NUMBERS: Final = frozenset({"integer", "number"})
 UNIONS: Final = ("anyOf", "oneOf")
+
+UNSTATED_DEFAULT: Final = "x-unstated-default"
+"""Marks a field that a function fills in itself, with a value that its schema cannot give."""
 
 
 def types_of(value: object) -> frozenset[str]:
@@ -22,11 +26,30 @@ def types_of(value: object) -> frozenset[str]:
     return NUMBERS if whole else frozenset({JSON_TYPES[type(value)]})
 
 
+def members(part: JsonObject, value: Any, *, certain: bool = False) -> Iterator[tuple[str | int, Any]]:
+    """Each field or item of a value, with what one part of a schema may ask of it or, if `certain`, does ask."""
+    if type(value) is dict:
+        named, patterns = part.get("properties", {}), part.get("patternProperties", {})
+        others = None if certain and patterns else part.get("additionalProperties")
+        perhaps = [] if certain else [*patterns.values(), part.get("unevaluatedProperties")]
+        for name in value:
+            yield from ((name, node) for node in (named.get(name, others), *perhaps) if isinstance(node, dict))
+    elif type(value) is list:
+        first, others = part.get("prefixItems", []), part.get("items")
+        if isinstance(others, list):
+            first, others = others, part.get("additionalItems")
+        perhaps = [] if certain else [part.get("contains"), part.get("unevaluatedItems")]
+        for at in range(len(value)):
+            own = first[at] if at < len(first) else others
+            yield from ((at, node) for node in (own, *perhaps) if isinstance(node, dict))
+
+
 class Document:
     """One whole schema: the root that references point into."""
 
-    def __init__(self, root: JsonObject) -> None:
+    def __init__(self, root: JsonObject, secrets: Iterable[Selector] = ()) -> None:
         self.root = root
+        self.secrets = [names_on(selector) for selector in secrets]
         self._shapes: dict[tuple[int, ...], Shape] = {}
         self._types: dict[int, tuple[object, frozenset[str]]] = {}
 
@@ -98,6 +121,10 @@ def _declared_types(part: JsonObject) -> frozenset[str]:
     return types
 
 
+def _without_branches(part: JsonObject) -> JsonObject:
+    return {key: value for key, value in part.items() if key not in (*UNIONS, "$ref", "allOf")}
+
+
 def _choices(part: JsonObject) -> list[object] | None:
     return [part["const"]] if "const" in part else part.get("enum")
 
@@ -111,8 +138,8 @@ class Shape:
         self.wants_integer = "integer" in self.types and "number" not in self.types
 
     @staticmethod
-    def of(schema: JsonObject) -> "Shape":
-        return Document(schema).shape([schema])
+    def of(schema: JsonObject, secrets: Iterable[Selector] = ()) -> "Shape":
+        return Document(schema, secrets).shape([schema])
 
     def _forms(self, of_type: str) -> list[list[JsonObject]]:
         forms = self.document.forms(self.nodes)
@@ -164,6 +191,44 @@ class Shape:
             for name, (shape, default) in stated.items()
             if default is not MISSING and default is not None and types_of(default) & shape.types
         }
+
+    @cached_property
+    def _alternatives(self) -> "list[Shape]":
+        return [self.document.shape([{"allOf": [_without_branches(part) for part in form]}]) for form in self._objects]
+
+    def wrong_tags(self, value: JsonObject) -> list[str]:
+        """The fields whose value is not among the listed choices, which is how a union's branches are told apart."""
+        listed = ((name, shape.choices) for name, shape in self.properties.items() if value.get(name) is not None)
+        return [name for name, choices in listed if choices is not None and value[name] not in choices]
+
+    def fills_in(self, name: str, value: JsonObject | None = None) -> bool:
+        """Whether the tool may give this field a default that normalising has not, in this object or in any."""
+        return name not in self.defaults and any(
+            form.properties[name].has_default
+            for form in self._alternatives
+            if name in form.properties and (value is None or not form.wrong_tags(value))
+        )
+
+    @cached_property
+    def has_default(self) -> bool:
+        parts = (part for form in self.document.forms(self.nodes) for part in form)
+        return any(part.get("default") is not None or UNSTATED_DEFAULT in part for part in parts)
+
+    def shown(self, trail: Trail) -> Trail:
+        """A place as a message may name it. Inside a secret, a name that the schema does not give is secret too."""
+        shape, names, steps = self, list[str](), list[str | int]()
+        for step in trail:
+            if isinstance(step, str):
+                is_inside = any(tuple(names[: len(secret)]) == secret for secret in self.document.secrets)
+                steps.append(MASK if is_inside and step not in shape.properties else step)
+                names.append(step)
+            else:
+                steps.append(step)
+            shape = shape.along((step,))
+        return tuple(steps)
+
+    def along(self, trail: Trail) -> "Shape":
+        return self.at(tuple(step if isinstance(step, str) else Step.EACH for step in trail))
 
     @cached_property
     def items(self) -> "Shape":

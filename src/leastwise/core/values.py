@@ -76,6 +76,11 @@ def as_members(value: object) -> list[object]:
     return list(value) if isinstance(value, COLLECTIONS) else [value]
 
 
+def has_keys(value: object) -> bool:
+    """Whether its fields are read by key although it is no Mapping, as with the rows of database drivers."""
+    return hasattr(type(value), "keys") and hasattr(type(value), "__getitem__")
+
+
 def is_record(value: object) -> bool:
     if type(value) is dict or isinstance(value, Mapping):
         return bool(value)

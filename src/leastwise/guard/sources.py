@@ -13,6 +13,9 @@ from leastwise.tools.tool import Tool
 
 
 def by_name(tools: Iterable[HostTool]) -> dict[str, HostTool]:
+    if not isinstance(tools, Iterable) or isinstance(tools, str | Mapping):
+        example = getattr(tools, "__name__", "tool")
+        raise TypeError(f"tools takes a list of functions or Tools: write tools=[{example}]")
     named: dict[str, HostTool] = {}
     for tool in tools:
         name = tool.name if isinstance(tool, Tool) else getattr(tool, "__name__", None)

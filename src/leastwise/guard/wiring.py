@@ -24,7 +24,11 @@ HostLoaders = Mapping[str, Callable[[Any], Any]]
 
 def check_loaders(policy: Policy, given: HostLoaders, faults: Faults) -> None:
     for kind in policy.records.values():
-        if kind.lookup is None and not callable(given.get(kind.name)):
+        if kind.lookup is None and kind.name in given and not callable(given[kind.name]):
+            message = f"nothing loads the record `{kind.name}`: a {type(given[kind.name]).__name__} is not a function"
+            hint = f'Give a function from an id to a record. For a dict, that is records={{"{kind.name}": rows.get}}.'
+            faults.add(kind.line, message, hint)
+        elif kind.lookup is None and kind.name not in given:
             hint = f'Add `load: {{tool: ..., arg: ...}}`, or pass Guard(records={{"{kind.name}": function}}).'
             faults.add(kind.line, f"nothing loads the record `{kind.name}`", hint)
         elif kind.lookup is not None and kind.name in given:

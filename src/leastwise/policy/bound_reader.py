@@ -56,12 +56,16 @@ class BoundReader:
             return CallerValue(path[0])
         return RecordValue(subject, tuple(path)) if to_records and subject in self.kinds else None
 
-    def is_literal(self, node: Node) -> bool:
+    def is_literal(self, node: Node, *, expects_a_name: bool = False) -> bool:
         """False, with a fault, for text that was almost certainly meant to name a caller's value."""
         if isinstance(node.value, str) and _DOTTED.fullmatch(node.value):
             subject, *path = node.value.split(".")
             if subject == "caller" or (path[0] in ("id", "tenant", "roles") and closest(subject, ["caller"])):
                 self._faults.add(node.line, f"`{node.value}` names nothing", f"Did you mean `caller.{path[0]}`?")
+                return False
+            if not node.quoted and (expects_a_name or path[-1] in ("id", "tenant", "roles")):
+                hint = f'Did you mean `caller.{path[-1]}`? If it is a constant, put it in quotes: "{node.value}".'
+                self._faults.add(node.line, f"`{node.value}` names nothing, and would be taken as plain text", hint)
                 return False
         return self._read.is_in_plain_sight(node)
 

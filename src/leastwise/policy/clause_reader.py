@@ -69,6 +69,7 @@ class ClauseReader:
         optional = self.read.flag(rule.get("optional"), "`optional`")
         self._mention(selector, node.line, rule)
 
+        binds_before = len(self._binds)
         bounds: list[Bound] = self.bound_reader.bounds(rule)
         if "each" in rule:
             bounds.insert(0, Each(rule["each"].line, optional))
@@ -95,6 +96,10 @@ class ClauseReader:
             self._total(constraint, rule)
         if "bind" in rule:
             self._bind(selector, rule["bind"])
+        if optional and (skipped := [bind for bind in self._binds[binds_before:] if len(bind.selector) > 1]):
+            message = f"`optional` would let a call skip the `bind` of `{spell(skipped[0].selector)}`"
+            hint = "Remove `optional`: the call must send the object that the value is bound in, even if empty."
+            self.read.faults.add(rule["optional"].line, message, hint)
 
     def _keys(self, selector: Selector, node: Node) -> dict[str, Node]:
         rule = self.read.mapping(node, f"the rule for `{spell(selector)}`", vocabulary.ARGUMENT)
@@ -147,7 +152,10 @@ class ClauseReader:
             hint = "Bind the argument itself to it, as in `{bind: caller.id}`."
             self.read.faults.add(node.line, f"here `{node.written}` would be taken as plain text", hint)
             return MISSING
-        elif not (self.bound_reader.is_literal(node) and self.bound_reader.keeps_its_spelling(node)):
+        elif not (
+            self.bound_reader.is_literal(node, expects_a_name=what == "`bind`")
+            and self.bound_reader.keeps_its_spelling(node)
+        ):
             return MISSING
         try:
             return normalise_value(node.unwrapped(), ANYTHING)

@@ -65,7 +65,8 @@ class _Fit:
         for rule in rules:
             if rule.layer.cut:
                 self._check_cut(rule.layer.cut)
-        return self._definition
+        secrets = tuple(mention.selector for rule in rules for mention in rule.mentions if mention.secret)
+        return replace(self._definition, secrets=secrets) if secrets else self._definition
 
     def _exists(self, mention: Mention) -> bool:
         root = self._definition.arguments

@@ -49,6 +49,8 @@ class FolderReader:
             as_written=tuple(item.written for item in items),
             excepted=tuple(dict.fromkeys(globs)),
             folders=self._read.flag(rule.get("folders"), "`folders`"),
+            only_files=bool(roots) and not named and all(os.path.isfile(root.real) for root in roots),
+            base=os.path.normpath(self._disk.absolute(".")),
         )
 
     def _place(self, path: str, line: int) -> _Place | None:

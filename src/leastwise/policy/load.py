@@ -46,6 +46,9 @@ def read_policy(file: str | os.PathLike[str]) -> tuple[Policy, Faults]:
             source = stream.read(limits.POLICY_BYTES + 1)
     except OSError as error:
         hint = "Write a policy there, or give the path of yours (`--policy` on the command line)."
+        stem, suffix = os.path.splitext(file)
+        if suffix == ".yaml" and not os.path.lexists(file) and os.path.isfile(f"{stem}.yml"):
+            hint = f"Did you mean `{stem}.yml`? Rename it, or give its path (`--policy` on the command line)."
         raise faults.fatal(1, f"cannot read the policy: {error.strerror}", hint) from None
     if len(source) > limits.POLICY_BYTES:
         raise too_large(faults, 1)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 from leastwise.core import limits
-from leastwise.core.values import shorten
+from leastwise.core.values import shorten, to_json
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.vocabulary import Keys
 from leastwise.policy.yaml_nodes import Node
@@ -60,7 +60,9 @@ class Reader:
         if node is None:
             return []
         if not isinstance(node.value, list):
-            self.wrong(node, what, "a list", f"Write it in brackets: [{shorten(node.written)}].")
+            item = shorten(node.written)
+            hint = f"Write it in brackets: [{to_json(item) if node.quoted else item}]."
+            self.wrong(node, what, "a list", "There is no wildcard: list each, as in [a, b]." if item == "*" else hint)
             return []
         return node.value
 

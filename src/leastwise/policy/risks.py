@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import islice, product
 
-from leastwise.core.bounds import Fields, RecordId
+from leastwise.core import limits
+from leastwise.core.bounds import Bound, Fields, Matches, RecordId
 from leastwise.core.definitions import Definition
 from leastwise.core.rules import Clause
 from leastwise.core.selectors import Selector, Step, names_on, spell
@@ -38,9 +39,17 @@ _FORMATS = {
 }
 _EXECUTED = ("command", "SQL", "code")
 
-_BOUNDED_BY = {"record": ("one_of", "record")}
+_BOUNDED_BY = {
+    "record": ("one_of", "record"),
+    "path": ("one_of", "record", "under"),
+    "URL": ("one_of", "record", "under", "hosts"),
+}
 _ANY_BOUND = ("one_of", "record", "matches", "under", "hosts", "domains")
 _EXAMPLES = {"path": "under: [./docs]", "URL": "hosts: [api.example.com]"}
+
+# A scheme and a whole host, or the start of a path that cannot be read as a host.
+_FIXED_HOST = re.compile(r"[a-z][a-z0-9+.-]*://[^/]+/|/\w")
+_ESCAPES = {"path": "admits `..`, `~` or a separator", "URL": "does not fix the host"}
 
 
 def check_risks(policy: Policy, definitions: Mapping[str, Definition], faults: Faults) -> None:
@@ -52,10 +61,13 @@ def check_risks(policy: Policy, definitions: Mapping[str, Definition], faults: F
         if name in only_load or not all(rule.sound for rule in policy.rules(name)):
             continue
         context = _words(f"{name} {definition.listing['name']} {definition.listing.get('description')}")
-        for selector, shape in _open_values(definition.arguments, ()):
-            if risk := _risk(selector, shape, context, ids):
-                for rules in policy.stacks(name):
-                    _check(tool, rules, selector, risk, ids, faults)
+        risks = list(islice(_Search(context, ids).risks(definition.arguments, ()), limits.RISKY_PLACES + 1))
+        if len(risks) > limits.RISKY_PLACES:
+            message = f"`{name}` has over {limits.RISKY_PLACES:,} places that need a bound, too many to check"
+            faults.add(tool.line, message, "Wrap it in a tool with a simpler schema, or leave it out.")
+            continue
+        for (selector, risk), rules in product(risks, policy.stacks(name)):
+            _check(tool, rules, selector, risk, ids, faults)
 
 
 def _record_ids(policy: Policy) -> dict[str, tuple[str, str]]:
@@ -82,16 +94,36 @@ def _stem(selector: Selector) -> str:
     return f"{_stem(names[:-1])}_id" if stem == "id" and len(names) > 1 else stem
 
 
-def _open_values(shape: Shape, selector: Selector) -> Iterator[tuple[Selector, Shape]]:
-    """Every named value that the schema leaves free, as opposed to listing its choices."""
-    for name, child in shape.properties.items():
-        place = (*selector, name)
-        if "array" in child.types and "string" not in child.types:
-            place, child = (*place, Step.EACH), child.items.through_lists()
-        if child.types & {"string", "integer"} and child.choices is None:
-            yield place, child
-        if len(names_on(place)) < _LEVELS_SEARCHED:
-            yield from _open_values(child, place)
+class _Search:
+    """Finds each risky value that the schema leaves free, as opposed to listing its choices."""
+
+    def __init__(self, context: str, ids: Mapping[str, object]) -> None:
+        self._context = context
+        self._ids = ids
+        # A schema that refers to itself has very many places, but few shapes.
+        self._harmless: set[tuple[Shape, str, int]] = set()
+
+    def risks(self, shape: Shape, selector: Selector) -> Iterator[tuple[Selector, str]]:
+        names = names_on(selector)
+        key = shape, _stem(selector) if names else "", len(names)
+        if len(names) == _LEVELS_SEARCHED or key in self._harmless:
+            return
+        found = None
+        for found in self._risks_in_fields(shape, selector):
+            yield found
+        if found is None:
+            self._harmless.add(key)
+
+    def _risks_in_fields(self, shape: Shape, selector: Selector) -> Iterator[tuple[Selector, str]]:
+        for name, child in shape.properties.items():
+            place = (*selector, name)
+            if "array" in child.types and "string" not in child.types:
+                place, child = (*place, Step.EACH), child.items.through_lists()
+            is_open = child.types & {"string", "integer"} and child.choices is None
+            if is_open and (risk := _risk(place, child, self._context, self._ids)):
+                yield place, risk
+            if child.properties:
+                yield from self.risks(child, place)
 
 
 def _risk(selector: Selector, shape: Shape, context: str, ids: Mapping[str, object]) -> str | None:
@@ -107,6 +139,8 @@ def _risk(selector: Selector, shape: Shape, context: str, ids: Mapping[str, obje
     found += [risk for risk, names in _WHOLE_NAMES.items() if stem in names]
     found += [risk for risk, formats in _FORMATS.items() if shape.keyword("format") in formats]
     found += [risk for risk, (names, clue) in _IN_CONTEXT.items() if stem in names and clue.search(context)]
+    if found[:1] == ["path"] and shape.keyword("format") in _FORMATS["URL"]:
+        return "URL"
     return found[0] if found else None
 
 
@@ -118,15 +152,19 @@ def _check(
     ids: Mapping[str, tuple[str, str]],
     faults: Faults,
 ) -> None:
-    names, keys = names_on(selector), _BOUNDED_BY.get(risk, _ANY_BOUND)
+    names = names_on(selector)
     routes = product(*(rule.layer.clauses for rule in rules))
-    if all(any(_bounds(clause, names, keys) for clause in clauses) for clauses in routes):
+    if all(any(_bounds(clause, names, risk) for clause in clauses) for clauses in routes):
         return
     mentions = [m for rule in rules for m in rule.mentions if _leads_to(m.selector, names)]
     subject, line = f"`{spell(selector)}` of `{tool.name}`", mentions[-1].line if mentions else tool.line
     if not any(mention.unbounded for mention in mentions):
         example = _EXAMPLES.get(risk, "one_of: [...]")
         message = f"{subject} looks like {'' if risk in ('SQL', 'code') else 'a '}{risk}, and has no bound"
+        constraints = (c for rule in rules for clause in rule.layer.clauses for c in clause.constraints)
+        bounds = (bound for c in constraints if names_on(c.selector) == names for bound in c.bounds)
+        if risk in _ESCAPES and any(isinstance(bound, Matches) and not _confines(bound, risk) for bound in bounds):
+            message = f"{subject} looks like a {risk}, and its pattern {_ESCAPES[risk]}"
         if risk == "record":
             kind, other = ids[_stem(selector)]
             example, message = f"record: {kind}", f"{subject} has no owner check, though `{other}` checks such an id"
@@ -144,11 +182,22 @@ def _leads_to(selector: Selector, names: tuple[str, ...]) -> bool:
     return own == names[: len(own)]
 
 
-def _bounds(clause: Clause, names: tuple[str, ...], keys: tuple[str, ...]) -> bool:
+def _confines(bound: Bound, risk: str) -> bool:
+    if not isinstance(bound, Matches) or risk not in _ESCAPES:
+        return bound.key in _BOUNDED_BY.get(risk, _ANY_BOUND)
+    pattern = bound.pattern
+    if risk == "path":
+        return not (pattern.may_hold("/\\") or pattern.matches("..") or pattern.matches("~"))
+    return bool(_FIXED_HOST.match(pattern.opening)) or not pattern.may_hold("/\\:@.")
+
+
+def _bounds(clause: Clause, names: tuple[str, ...], risk: str) -> bool:
     """Whether the clause bounds the value, fills it in, or leaves no room for it among the `fields`."""
     for constraint in clause.constraints:
         own = names_on(constraint.selector)
         for bound in constraint.bounds if _leads_to(constraint.selector, names) else ():
-            if bound.key in keys if own == names else isinstance(bound, Fields) and names[len(own)] not in bound.names:
+            if own == names and _confines(bound, risk):
+                return True
+            if own != names and isinstance(bound, Fields) and names[len(own)] not in bound.names:
                 return True
     return any(_leads_to(bind.selector, names) for bind in clause.binds)

@@ -92,4 +92,4 @@ class RuleReader:
             self._read.wrong(node, f"the value for `{name}`", "a caller's value or a constant", hint)
             return None
         constant = node.value if type(node.value) is bool else node.written
-        return Tie(path, constant) if path and self._bound_reader.is_literal(node) else None
+        return Tie(path, constant) if path and self._bound_reader.is_literal(node, expects_a_name=True) else None

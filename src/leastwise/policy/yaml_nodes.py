@@ -43,6 +43,7 @@ class Node:
     """For a value in a mapping, the line of its key."""
     written: str = ""
     """A scalar as it was typed, for where `8080` or `1.10` is meant as text."""
+    quoted: bool = False
 
     def unwrapped(self) -> Any:
         if isinstance(self.value, dict):
@@ -124,7 +125,7 @@ class _Composer:
         self._deepest = depth
         if type(event) is yaml.ScalarEvent:
             self._grow(line, 1, len(event.value), depth)
-            node = Node(self._scalar(event, line), line, event.value)
+            node = Node(self._scalar(event, line), line, event.value, bool(event.style or event.tag))
         else:
             self._grow(line, 1, 0, depth)
             node = Node(self._mapping(depth) if type(event) is yaml.MappingStartEvent else self._list(depth), line)
@@ -142,7 +143,7 @@ class _Composer:
             raise self._faults.fatal(line, f"`*{name}` names no anchor", hint)
         node, values, characters, height = self._anchors[name]
         self._grow(line, values, characters, depth + height)
-        return Node(node.value, line, node.written)
+        return Node(node.value, line, node.written, node.quoted)
 
     def _grow(self, line: int, values: int, characters: int, depth: int) -> None:
         self._values += values

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +16,7 @@ from leastwise.core.outcomes import Reply, text_block, withheld
 from leastwise.core.values import JsonObject
 from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
+from leastwise.tools.rows import with_named_rows
 from leastwise.tools.tool import Tool
 
 HostTool = Tool | Callable[..., Any]
@@ -65,13 +66,20 @@ class InProcessTool:
         return self._reply(await self._callee.arun(request[0]))
 
     def _reply(self, value: object) -> Reply:
+        strangers: list[type] = []
         try:
-            encoded = _codec().to_json(value, bytes_mode="base64", inf_nan_mode="strings")
+            named = value if type(value) is str else with_named_rows(value)
+            unknown = partial(_named_or_noted, strangers)
+            encoded = _codec().to_json(named, bytes_mode="base64", inf_nan_mode="strings", fallback=unknown)
             if len(encoded) > limits.RESULT_BYTES:
                 raise withheld(f"it is over the limit of {limits.RESULT_BYTES // limits.MIB} MiB")
             data = _codec().from_json(encoded)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             # The error's own text may quote the result, which the audit record must not hold.
+            if strangers:
+                fix = "the tool must return a dict, a dataclass or a Pydantic model in its place"
+                reason = f"it holds a value of type {strangers[0].__name__} that JSON cannot hold, so {fix}"
+                raise withheld(reason) from error
             raise withheld(f"it is a {type(value).__name__} that JSON cannot hold, or is nested too deep") from error
         is_promised = self._output_schema is not None
         if is_promised and not self._promise.is_valid(data):
@@ -82,6 +90,14 @@ class InProcessTool:
     @cached_property
     def _promise(self) -> jsonschema_rs.Validator:
         return jsonschema_rs.validator_for(self._output_schema or {}, offline=True, validate_formats=False)
+
+
+def _named_or_noted(strangers: list[type], item: object) -> object:
+    """The serializer turns whatever this raises into text, so the type is handed back on the side."""
+    if (named := with_named_rows(item)) is item:
+        strangers.append(type(item))
+        raise TypeError
+    return named
 
 
 @cache

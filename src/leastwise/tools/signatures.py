@@ -20,7 +20,8 @@ from pydantic_core.core_schema import ErrorType
 
 from leastwise.core.definitions import Definition
 from leastwise.core.masking import raised_at
-from leastwise.core.selectors import spell
+from leastwise.core.selectors import Trail
+from leastwise.core.shapes import UNSTATED_DEFAULT
 from leastwise.core.values import JsonObject, exact, shorten
 
 _Parameter = inspect.Parameter
@@ -29,6 +30,13 @@ _READ_BACK_BY_TYPE = (Enum, date, time, timedelta, UUID, PurePath)
 
 # Any other message is a validator's own. It is exception text, and may quote the value.
 _PYDANTICS_OWN_ERRORS = frozenset(typing.get_args(ErrorType)) - {"value_error", "assertion_error"}
+
+# The schema has passed the arguments, so these come from a union's branch that was not meant.
+_OF_ANOTHER_BRANCH = frozenset(
+    name for name in _PYDANTICS_OWN_ERRORS if name.endswith("_type") or name in ("literal_error", "enum", "missing")
+) | {"extra_forbidden"}
+
+_EMPTY_FACTORIES = (list, dict, set, frozenset, tuple, str)
 
 
 class Signature:
@@ -66,19 +74,30 @@ class Signature:
         # Strict mode would refuse a dict for a dataclass. Lax is safe: the schema has checked the JSON types.
         return self._adapter.validate_python(arguments, strict=False)
 
-    def _problem(self, arguments: JsonObject) -> str | None:
+    def _problem(self, arguments: JsonObject) -> tuple[Trail, str] | None:
         """What only the types can refuse: a date that does not exist, a model's own validator."""
         try:
             self._converted(arguments)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
+            errors = error.errors(include_input=False, include_url=False)
+            first = min(errors, key=lambda found: found["type"] in _OF_ANOTHER_BRANCH)
             is_plain = first["type"] in _PYDANTICS_OWN_ERRORS
             reason = shorten(first["msg"], 200) if is_plain else "the tool does not accept it"
-            return f"`{spell(first['loc'])}` is not valid: {reason}."
+            return _place_in(arguments, first["loc"]), reason
         except Exception as error:
             # Its text may quote a secret, and nothing can mask the secrets of arguments that never passed.
             raise RuntimeError(f"a parameter's type raised {type(error).__name__}{raised_at(error)}") from None
         return None
+
+
+def _place_in(value: Any, location: Trail) -> Trail:
+    """Pydantic's location, without the names of union branches that it puts between the steps."""
+    place = []
+    for step in location:
+        if step in (value if type(value) is dict else range(len(value)) if type(value) is list else ()):
+            place.append(step)
+            value = value[step]
+    return tuple(place)
 
 
 def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
@@ -126,6 +145,13 @@ def _survives_json(value: object, is_typed: bool) -> bool:
     return value is None or type(value) in (str, int, bool) or (is_typed and isinstance(value, _READ_BACK_BY_TYPE))
 
 
+def _names_of(name: str, field: Any) -> list[str]:
+    """Each name by which Pydantic might fill a field."""
+    alias = field.get("validation_alias") or name
+    paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
+    return [name, *(path[0] for path in paths)]
+
+
 class _Schemas(GenerateJsonSchema):
     ignored_warning_kinds = {"skipped-choice", "non-serializable-default"}  # noqa: RUF012
 
@@ -149,4 +175,40 @@ class _Schemas(GenerateJsonSchema):
             described["default"] = float(default)
         elif not _survives_json(default, is_typed):
             described.pop("default", None)
+        factory = schema.get("default_factory")
+        has_one = default is not None or (factory is not None and factory not in _EMPTY_FACTORIES)
+        if has_one and "default" not in described and self.mode == "validation":
+            described[UNSTATED_DEFAULT] = True
         return described
+
+    def model_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_one_name_each(super().model_schema(schema), schema)
+
+    def dataclass_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_one_name_each(super().dataclass_schema(schema), schema)
+
+    def typed_dict_schema(self, schema: Any) -> JsonSchemaValue:
+        return self._with_one_name_each(super().typed_dict_schema(schema), schema)
+
+    def _with_one_name_each(self, described: JsonSchemaValue, schema: Any) -> JsonSchemaValue:
+        """Where other fields are allowed, a field's second name would pass as one and dodge the bound on its first."""
+        if self.mode != "validation" or described.get("additionalProperties", False) is False:
+            return described
+        while schema.get("type") not in ("model-fields", "dataclass-args", "typed-dict") and "schema" in schema:
+            schema = schema["schema"]
+        fields = schema.get("fields", {})
+        named = fields.items() if isinstance(fields, dict) else ((field["name"], field) for field in fields)
+        second = {n for name, field in named for n in _names_of(name, field)} - described.get("properties", {}).keys()
+        return described | ({"propertyNames": {"not": {"enum": sorted(second)}}} if second else {})
+
+    def named_tuple_schema(self, schema: Any) -> JsonSchemaValue:
+        if self.mode == "validation":
+            return super().named_tuple_schema(schema)
+        fields = {field["name"]: self.generate_inner(field["schema"]) for field in schema["fields"]}
+        return {"type": "object", "properties": fields}
+
+    def call_schema(self, schema: Any) -> JsonSchemaValue:
+        """Older versions of Pydantic describe a named tuple as a call."""
+        if self.mode == "validation":
+            return super().call_schema(schema)
+        return self.named_tuple_schema({"fields": schema["arguments_schema"]["arguments_schema"]})
