@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.clock import Clock  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
 settings.register_profile(
@@ -27,3 +28,14 @@ def project(tmp_path):
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture(params=["sqlite"])
+def each_store(request, project):
+    """Runs a test once on each kind of state store. `project.guard` and `project.run` then use that store."""
+    return request.param
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)

@@ -31,7 +31,7 @@ def test_only_its_owner_can_read_the_state(project, session, is_touched):
     session.call("note")
     paths = [project.state.parent, *project.state.parent.glob("state.db*")]
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in paths}
-    assert modes == {".leastwise": 0o700, "state.db": 0o600, "state.db-wal": 0o600, "state.db-shm": 0o600}
+    assert modes == {".leastwise": 0o700} | {f"state.db{suffix}": 0o600 for suffix in ("", "-wal", "-shm", "-mark")}
 
 
 def test_the_state_is_made_by_the_first_call_and_kept_out_of_git(project, session):

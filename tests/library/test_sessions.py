@@ -114,7 +114,6 @@ def test_a_closed_guard_runs_nothing(project, call):
     assert spy.calls == []
 
 
-@pytest.mark.xfail(strict=True, reason="only writing the record notices that the guard is closed")
 def test_a_closed_guard_decides_as_it_would_act(project):
     guard = guard_for(project, Spy("get"))
     guard.close()

@@ -125,12 +125,9 @@ def test_a_fault_in_a_tools_rule_has_its_line_and_a_hint(project, key, message, 
         "servers: {fs: {command: [fs], sandbox: {read: [.]}}}",
         *(
             f"tools: {{refund: {{effect: write, {key}: x}}}}"
-            for key in ("budget", "sql", "database", "http", "files", "command", "outbox")
+            for key in ("sql", "database", "http", "files", "command", "outbox")
         ),
         "tools: {refund: {effect: write, args: {note: {origin: user}}}}",
-        "sets: {money: {tools: [refund], effect: write, budget: []}}",
-        TOOL + "roles: {r: {tools: [], grantable: [refund]}}",
-        TOOL + "roles: {r: {tools: [refund], narrow: {refund: {budget: []}}}}",
     ],
 )
 def test_a_key_that_nothing_would_enforce_does_not_load(project, text):

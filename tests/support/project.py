@@ -19,6 +19,12 @@ class Project:
         self.policy = folder / "leastwise.yaml"
         self.state = folder / ".leastwise" / "state.db"
         self.closing = ExitStack()
+        self.state_url = None
+
+    @property
+    def state_words(self):
+        """What a command needs in order to use this project's store."""
+        return ["--state", self.state_url] if self.state_url else []
 
     def write(self, name, text):
         path = self.folder / name
@@ -35,12 +41,12 @@ class Project:
         if policy is not None:
             self.write_policy(policy)
         tools = [tool.tool if isinstance(tool, Spy) else tool for tool in tools]
-        return self.closing.enter_context(Guard(self.policy, tools=tools, **options))
+        return self.closing.enter_context(Guard(self.policy, tools=tools, **{"state": self.state_url} | options))
 
     def run(self, *words, env=None, cwd=None, stdin=""):
         """Run `leastwise` as a user would. Whatever happens, it must not show a traceback."""
         done = subprocess.run(
-            [*LEASTWISE, *map(str, words)],
+            [*LEASTWISE, *map(str, words), *self.state_words],
             cwd=cwd or self.folder,
             env=os.environ | (env or {}),
             input=stdin,

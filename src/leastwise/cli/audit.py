@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import chain, islice
 
-from leastwise.cli.options import Commands, Options, UsageError, add_command, state_file
+from leastwise.cli.options import Commands, Options, UsageError, add_command, open_database
 from leastwise.cli.output import plural, say, say_json, say_json_array, say_row, warn
 from leastwise.core.values import JsonObject, shorten, to_json
-from leastwise.store.audit import Audit
 from leastwise.store.chain import Verification
 from leastwise.store.database import StoreError
-from leastwise.store.sqlite import SQLite
+from leastwise.store.history import History
 
 _HEADINGS = ("time (UTC)", "caller", "tool", "outcome", "arguments")
 _ROWS_MEASURED = 200
@@ -32,11 +31,10 @@ def register(commands: Commands) -> None:
 def run_list(options: Options) -> int:
     if options.last is not None and not 0 < options.last < 2**63:
         raise UsageError("--last takes a number above zero.")
-    path = state_file(options)
-    if not path.exists():
-        warn(f"No call has been recorded at {path}.")
-    calls = Audit(SQLite(path)).calls(options.last) if path.exists() else ()
-    (say_json_array if options.json else say_calls)(calls)
+    with open_database(options) as database:
+        if is_absent := database.is_surely_absent():
+            warn(f"No call has been recorded at {database.name}.")
+        (say_json_array if options.json else say_calls)(() if is_absent else History(database).calls(options.last))
     return 0
 
 
@@ -60,11 +58,11 @@ def _cells(call: JsonObject) -> list[str]:
 
 
 def run_verify(options: Options) -> int:
-    path = state_file(options)
     try:
-        if not path.exists():
-            raise StoreError(f"there is no audit record at {path}")
-        found = Audit(SQLite(path)).verify(options.head)
+        with open_database(options) as database:
+            if database.is_surely_absent():
+                raise StoreError(f"there is no audit record at {database.name}")
+            found = History(database).verify(options.head)
     except ValueError as error:
         raise UsageError(error) from None
     except StoreError as error:

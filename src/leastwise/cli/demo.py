@@ -12,13 +12,14 @@ from tempfile import TemporaryDirectory
 
 from leastwise import shop
 from leastwise.cli.audit import say_calls
-from leastwise.cli.options import Commands, Options, UsageError, add_command, state_file
+from leastwise.cli.options import Commands, Options, UsageError, add_command, checked_state
 from leastwise.cli.output import say, say_json, say_row
 from leastwise.core.caller import Caller
 from leastwise.core.values import JsonObject
 from leastwise.guard.guard import Guard
 from leastwise.shop import tools
 from leastwise.shop.orders import ORDERS, Order, opening_stock
+from leastwise.store.opening import State
 
 _CALLER = Caller("c1", roles=["support"])
 _SCRIPT: list[tuple[str, JsonObject]] = [
@@ -56,7 +57,7 @@ def run(options: Options) -> int:
     logging.getLogger("leastwise").setLevel(logging.WARNING)  # The refusals are shown below, from the record.
     unguarded = _replay(lambda tool, arguments: _summary(getattr(tools, tool)(**arguments)))
     with TemporaryDirectory() as folder:
-        guarded, audit = _under_policy(state_file(options) if options.state else Path(folder, "state.db"))
+        guarded, audit = _under_policy(checked_state(options) if options.state else Path(folder, "state.db"))
     if options.json:
         say_json({"prompt_only": asdict(unguarded), "policy": asdict(guarded), "audit": audit, "try": _client_line()})
         return 0
@@ -68,7 +69,7 @@ def run(options: Options) -> int:
     return 0
 
 
-def _under_policy(state: Path) -> tuple[_Replay, list[JsonObject]]:
+def _under_policy(state: State) -> tuple[_Replay, list[JsonObject]]:
     with Guard(shop.POLICY, state=state) as guard:
         session = guard.session(_CALLER)
 

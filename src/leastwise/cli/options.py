@@ -1,9 +1,10 @@
 """The options that commands share, and what they come to."""
 
 import argparse
+import getpass
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,7 +13,8 @@ from leastwise.core.caller import Caller
 from leastwise.guard.guard import Guard
 from leastwise.guard.session import Session
 from leastwise.policy.faults import suggest
-from leastwise.store.state_file import state_path
+from leastwise.store.database import Database
+from leastwise.store.opening import State, database_for
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 Options: TypeAlias = argparse.Namespace
@@ -45,7 +47,7 @@ def add_command(
     if run is not None:
         parser.set_defaults(run=run)
         parser.add_argument("--policy", default="leastwise.yaml", metavar="FILE", help=f"default: {policy}")
-        parser.add_argument("--state", metavar="FILE", help=f"the audit record; default: {state}")
+        parser.add_argument("--state", metavar="STORE", help=f"a file, or a postgresql:// URL; default: {state}")
         if json:
             parser.add_argument("--json", action="store_true", help="print one JSON document")
     return parser
@@ -65,11 +67,32 @@ def add_caller(parser: argparse.ArgumentParser) -> None:
     who.add_argument("--agent", help="the agent, if the policy has `agents`")
 
 
-def state_file(options: Options) -> Path:
+@contextmanager
+def open_database(options: Options) -> Iterator[Database]:
+    """The state store alone. It needs no tool, so it serves policies whose tools only a host can give."""
+    with closing(_database(options)) as database:
+        yield database
+
+
+def checked_state(options: Options) -> State:
+    _database(options)
+    state: State = options.state
+    return state
+
+
+def _database(options: Options) -> Database:
     try:
-        return state_path(policy_file(options), options.state)
+        return database_for(policy_file(options), options.state)
     except (ValueError, RuntimeError) as error:  # The second is for a `~name` with no home.
         raise UsageError(error) from None
+
+
+def operator() -> str:
+    """Who is at the keyboard, for the audit record."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
 
 
 def policy_file(options: Options) -> Path:
@@ -78,10 +101,10 @@ def policy_file(options: Options) -> Path:
 
 
 @contextmanager
-def open_session(options: Options) -> Iterator[tuple[Guard, Session]]:
-    with stray_output_to_stderr(), Guard(policy_file(options), state=state_file(options)) as guard:
+def open_session(options: Options, conversation: str | None = None) -> Iterator[tuple[Guard, Session]]:
+    with stray_output_to_stderr(), Guard(policy_file(options), state=checked_state(options)) as guard:
         try:
-            session = guard.session(_caller(options), agent=options.agent)
+            session = guard.session(caller_of(options), agent=options.agent, id=conversation)
         except ValueError as error:
             raise UsageError(error) from None
         for role in session.caller.roles:
@@ -92,7 +115,7 @@ def open_session(options: Options) -> Iterator[tuple[Guard, Session]]:
         yield guard, session
 
 
-def _caller(options: Options) -> Caller:
+def caller_of(options: Options) -> Caller:
     values: dict[str, list[str]] = {}
     for pair in options.attr:
         key, equals, value = pair.partition("=")

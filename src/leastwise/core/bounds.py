@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, ClassVar, Self
+from functools import reduce
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 from leastwise.core.normalise import normalise_value
 from leastwise.core.operands import CallerValue, RecordValue, Reference
@@ -29,6 +30,8 @@ from leastwise.core.values import (
     to_json,
 )
 from leastwise.core.world import Scope
+
+T = TypeVar("T")
 
 TEXT = frozenset({"string"})
 
@@ -52,6 +55,12 @@ class Bound(ABC):
     def advertise(self, schema: JsonObject, scope: Scope) -> None:
         """Add this bound to the schema of its value. The result may admit more than `check`, never less."""
         note(schema, self.demand)
+
+    def _once(self, work_out: Callable[[Scope], T], scope: Scope) -> T:
+        scope.worked_out = {} if scope.worked_out is None else scope.worked_out
+        if id(self) not in scope.worked_out:
+            scope.worked_out[id(self)] = work_out(scope)
+        return cast(T, scope.worked_out[id(self)])
 
     def fitted(self, shape: Shape) -> Self:
         return self
@@ -101,9 +110,13 @@ class _Limit(Bound):
             return "must be a number"
         if type(self.limit) is int or type(self.limit) is kind:
             return None if self.within(value, self.limit) else self.demand
+        limit = self._once(self._tightest, scope)
+        return None if limit is not None and self.within(exact(value), limit) else self.demand
+
+    def _tightest(self, scope: Scope) -> Decimal | None:
         limits = self._limits(scope)
-        holds = all(limit is not None and self.within(exact(value), exact(limit)) for limit in limits)
-        return None if holds else self.demand
+        known = [exact(limit) for limit in limits if limit is not None]
+        return reduce(lambda a, b: a if self.within(a, b) else b, known) if len(known) == len(limits) else None
 
     def _tighten(self, schema: JsonObject, keyword: str, scope: Scope) -> None:
         limit = None if self.reads_records else self._limits(scope)[0]
@@ -172,7 +185,10 @@ class Listed(Bound):
         def admits(reading: object) -> bool:
             return any(self._admits(member, value, scope) for member in members_of(reading))
 
-        return any(all(map(admits, name.readings(scope))) for name in self.named)
+        answers: dict[object, bool] = self._once(lambda _: {}, scope)
+        if (key := (type(value), value)) not in answers:
+            answers[key] = any(all(map(admits, name.readings(scope))) for name in self.named)
+        return answers[key]
 
     def _spelled(self, literals: Any) -> str:
         return listing([*literals, *self.named]) or "nothing: no value is allowed"

@@ -1,24 +1,23 @@
 """The one sequence that every entrance runs. The numbers are those of `docs/architecture.md`."""
 
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
-from leastwise.core.caller import Caller
+from leastwise.core.admission import Admission, Ruling, Unfinished
 from leastwise.core.cuts import Cut
 from leastwise.core.cutting import cut_reply
-from leastwise.core.judge import Judgement, judge
+from leastwise.core.judge import Refused, judge
 from leastwise.core.masking import MASK, describe, mask_arguments, mask_json, mask_text, secret_texts
 from leastwise.core.normalise import Invalid, normalise
-from leastwise.core.outcomes import Code, Decision, Reply, Result, Status, Stop, ToolError, text_block
-from leastwise.core.rules import Held
+from leastwise.core.outcomes import Abandoned, Code, Decision, Reply, Result, Status, Stop, ToolError, text_block
+from leastwise.core.party import UNKNOWN_TOOL, Party
 from leastwise.core.selectors import Selector
 from leastwise.core.shapes import ANYTHING
+from leastwise.core.standing import suspended
 from leastwise.core.values import JsonObject, shorten
-from leastwise.core.world import RAN_WELL, Entry, Steps, World
+from leastwise.core.world import RAN_WELL, Entry, Steps
 
-_UNKNOWN = "There is no such tool. Use only the tools that are listed."
 _UNCHECKED = "The call could not be checked, so it did not run. Try again later."
 _FAILED = "The tool failed. The details went to its operator."
 _LOST = "The tool did not answer, so it may or may not have acted. Find out before you repeat the call."
@@ -27,74 +26,70 @@ _CAUSE_LENGTH = 2000
 _NAMES_KEPT = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Party:
-    """A session as the sequence sees it."""
-
-    caller: Caller
-    held: Mapping[str, Held]
-    secrets: Mapping[str, tuple[Selector, ...]]
-    """For every tool in the policy, held or not: where its secret arguments are."""
-    identity: JsonObject
-    """Who is calling, under which policy, as each audit entry names them."""
-    world: World
-
-
-def decide(party: Party, name: object, sent: object) -> Steps[Judgement]:
-    # 1. Find the tool among those the session holds.
-    held = party.held.get(name) if isinstance(name, str) else None
-    if held is None:
-        known = isinstance(name, str) and name in party.secrets
-        cause = "the session does not hold this tool" if known else "the policy has no such tool"
-        return Judgement(Decision("deny", "unknown_tool", _UNKNOWN, cause))
-    world = party.world
+def decide(party: Party, name: object, sent: object, commits: bool = False) -> Steps[Ruling | Refused]:
+    """Steps 1 to 6. Unless it `commits`, the last only looks."""
+    world, caller, held = party.world, party.caller, None
     try:
+        # 1. Find the tool among those the session holds.
+        standing = world.standings.known(caller) or (yield world.standings, caller)
+        if isinstance(name, str):
+            held = (party.held_with(standing.grants) if standing.grants else party.held).get(name)
+        if held is None:
+            known = isinstance(name, str) and name in party.secrets
+            cause = "the session does not hold this tool" if known else "the policy has no such tool"
+            return Refused(Decision("deny", "unknown_tool", UNKNOWN_TOOL, cause))
+        refusal = (
+            suspended(standing.suspensions, caller.id, party.conversation.agent, held.name)
+            if standing.suspensions
+            else None
+        )
+        if refusal is not None:
+            return Refused(refusal)
         if held.name in world.gates:
             yield world.gates[held.name], None
+
         # 2 to 5. Normalise, check the bounds, check the records, see whether the rule asks.
-        judgement = yield from judge(held, sent, party.caller, world)
+        claims = yield from judge(held, sent, party)
+        if isinstance(claims, Refused):
+            if claims.arguments and (secrets := party.secrets[held.name]):
+                claims.decision.cause = mask_text(claims.decision.cause or "", secret_texts(claims.arguments, secrets))
+            return claims
+        if not commits and claims[0].is_free:
+            return Ruling(claims[0])
+
+        # 6. Recheck, spend and record, in one transaction.
+        admission = Admission(party, held, claims, standing.version, commits)
+        try:
+            ruling: Ruling = yield world.ledger, admission
+        except Abandoned:
+            ruling = yield world.ledger, Unfinished(admission)
+            ruling.cancelled = True
+        return ruling
     except Stop as stop:
-        return Judgement(Decision("deny", stop.code, stop.text, str(stop), held.line))
+        return Refused(Decision("deny", stop.code, stop.text, str(stop), held.line if held else None))
     except Exception as error:
-        judgement = Judgement(Decision("deny", "check_failed", _UNCHECKED, describe(error), held.line))
-    decision = judgement.decision
-    if decision.cause and judgement.arguments and (secrets := party.secrets[held.name]):
-        decision.cause = mask_text(decision.cause, secret_texts(judgement.arguments, secrets))
-    return judgement
+        return Refused(Decision("deny", "check_failed", _UNCHECKED, describe(error), held.line if held else None))
+
+
+def decision_of(found: Ruling | Refused) -> Decision:
+    if isinstance(found, Refused):
+        return found.decision
+    route = found.claim.route
+    return found.refusal if found.refusal is not None else Decision("allow", None, "", None, route.line, route.role)
 
 
 def call(party: Party, name: object, sent: object) -> Steps[Result]:
-    judgement = yield from decide(party, name, sent)
-    decision, arguments, route = judgement.decision, judgement.arguments, judgement.route
-    tool = shorten(name if isinstance(name, str) else f"<{type(name).__name__}>", 128)
-    secrets = party.secrets.get(tool)
-    hidden = secret_texts(arguments, secrets) if arguments and secrets else []
-    entry = {
-        "event": "call",
-        **party.identity,
-        "tool": tool,
-        "arguments": _unchecked(sent, secrets) if arguments is None else mask_arguments(arguments, secrets or ()),
-        "role": decision.role,
-        "line": decision.line,
-    }
-    audit = party.world.audit
-
-    if decision.verdict != "allow" or arguments is None or route is None:
-        status: Status = "error" if decision.code == "tool_failed" else "denied"
-        with suppress(Exception):  # The port reports its own failure, and a refusal stands without it.
-            yield audit, Entry(entry | _ending(status, decision.code, decision.cause, hidden))
-        return Result(status, decision.code, Reply([text_block(decision.text)]))
-
-    # 6. Put the call on record.
-    held = party.held[tool]
-    try:
-        receipt = yield audit, Entry(entry, held.effect != "read")
-    except Exception:
-        return Result("denied", "check_failed", Reply([text_block(_UNCHECKED)]))
-
+    ruling = yield from decide(party, name, sent, True)
+    if isinstance(ruling, Refused) or ruling.refusal is not None:
+        return (yield from _refuse(party, name, sent, ruling))
+    tool, arguments, route, audit = cast(str, name), ruling.claim.arguments, ruling.claim.route, party.world.audit
+    secrets = party.secrets[tool]
+    hidden = secret_texts(arguments, secrets) if secrets else []
     code: Code | None = None
     cause = None
     try:
+        if ruling.cancelled:
+            raise Stop("tool_failed", "The call was cancelled before it ran.")
         # 7. Run the tool on the frozen arguments.
         reply: Reply = yield party.world.tools[tool], (arguments, hidden)
         if reply.is_error:
@@ -109,13 +104,31 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
         if isinstance(error, ToolError):
             sizes = tuple(Cut(cut.line, max_bytes=cut.max_bytes) for cut in route.cuts)
             reply = cut_reply(reply, sizes, route.ownership, party.caller)
-    status = "ok" if code is None else "error"
+    status: Status = "ok" if code is None else "error"
     outcome = {"event": "outcome", "tool": tool, **_ending(status, code, cause, hidden)} if code else RAN_WELL
     try:  # noqa: SIM105
-        yield audit, Entry(outcome, False, receipt)
+        yield audit, Entry(outcome, ruling.receipt)
     except Exception:
         pass  # The tool has acted, so its result is owed even if the store is now down.
     return Result(status, code, reply)
+
+
+def _refuse(party: Party, name: object, sent: object, found: Ruling | Refused) -> Steps[Result]:
+    decision = decision_of(found)
+    status: Status = "pending" if decision.verdict == "ask" else "error" if decision.code == "tool_failed" else "denied"
+    if isinstance(found, Refused) or found.receipt is None:
+        tool = shorten(name if isinstance(name, str) else f"<{type(name).__name__}>", 128)
+        secrets = party.secrets.get(tool)
+        checked = found.arguments if isinstance(found, Refused) else found.claim.arguments
+        arguments = _unchecked(sent, secrets) if checked is None else mask_arguments(checked, secrets or ())
+        entry = party.entry(tool, arguments, decision.role, decision.line)
+        entry |= _ending(status, decision.code, decision.cause, [])
+        with suppress(Exception):  # The port reports its own failure, and a refusal stands without it.
+            yield (
+                party.world.audit,
+                Entry(entry | {"approval": decision.approval_id} if decision.approval_id else entry),
+            )
+    return Result(status, decision.code, Reply([text_block(decision.text)]), decision.approval_id)
 
 
 def _ending(status: Status, code: Code | None, cause: str | None, hidden: list[str]) -> JsonObject:

@@ -9,7 +9,7 @@ from leastwise.core import limits
 from leastwise.core.bounds import RecordId
 from leastwise.core.constraints import Constraint
 from leastwise.core.masking import describe
-from leastwise.core.outcomes import Code
+from leastwise.core.outcomes import Code, Stop
 from leastwise.core.ownership import Ownership
 from leastwise.core.selectors import Trail, select, spell
 from leastwise.core.shapes import Shape
@@ -20,7 +20,7 @@ from leastwise.core.world import Scope, Steps, World
 class Progress(IntEnum):
     """How far a call got along a route."""
 
-    SCHEMA, BOUNDS, RECORDS, RECORD_BOUNDS, ASKS = range(5)
+    SCHEMA, BOUNDS, RECORDS, RECORD_BOUNDS = range(4)
 
 
 Refusal: TypeAlias = tuple[Progress, Code, str, str, int]
@@ -90,21 +90,43 @@ def check(
                 else:
                     text = f"One call may name at most {limits.RECORDS_PER_CALL} records."
                     return Progress.BOUNDS, "out_of_bounds", text, text, constraint.line
-                reason = rule.broken_tie(record, scope.caller) if is_record(record) else "there is no such record"
+                reason = rule.broken_tie(record, scope.caller) if is_record(record) else _no_record(record)
             except Exception as error:
                 loaded[key] = _Crash(error)
-                return _not_available("check_failed", kind, trail, rule, f"the lookup failed with {describe(error)}")
+                return _not_available(
+                    "check_failed",
+                    kind,
+                    trail,
+                    rule,
+                    f"the lookup failed: {error}"
+                    if isinstance(error, Stop)
+                    else f"the lookup failed with {describe(error)}",
+                )
             if reason is not None:
                 return _not_available("not_yours", kind, trail, rule, reason)
             if kind in scope.records:
-                scope.records[kind].append(record)
+                scope.records[kind][record_id] = record
             else:
-                scope.records[kind] = [record]
+                scope.records[kind] = {record_id: record}
 
     for constraint in checks.late:
         if miss := constraint.miss(arguments, scope):
             return Progress.RECORD_BOUNDS, "out_of_bounds", miss.words, miss.words, miss.line
     return None
+
+
+def by_place(checks: Checks, arguments: JsonObject, scope: Scope) -> Scope:
+    """The scope with a record for each place that names one: a call that names an order twice may act on it twice."""
+    records: dict[str, dict[object, object]] = {}
+    for kind, _, constraint in checks.records:
+        for trail, record_id in select(arguments, constraint.selector, constraint.anchor):
+            if record_id is not MISSING:
+                records.setdefault(kind, {})[trail] = scope.records[kind][record_id]
+    return Scope(scope.caller, scope.files, records)
+
+
+def _no_record(given: object) -> str:
+    return "there is no such record" + ("" if given is None else f" (the loader gave a {type(given).__name__})")
 
 
 def _not_available(code: Code, kind: str, trail: Trail, rule: Ownership, reason: object) -> Refusal:

@@ -4,45 +4,49 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+from leastwise.core.admission import Claim
+from leastwise.core.asking import request_for
+from leastwise.core.budgets import Unmeasurable, spending
 from leastwise.core.caller import Caller
-from leastwise.core.checks import Loaded, Progress, check
+from leastwise.core.checks import Loaded, Progress, by_place, check
 from leastwise.core.normalise import NOT_IN_SCHEMA, Invalid, normalise
 from leastwise.core.outcomes import Code, Decision
+from leastwise.core.party import Party
 from leastwise.core.rules import Held, Route
 from leastwise.core.selectors import replace, select, spell
 from leastwise.core.shapes import Shape
-from leastwise.core.values import MISSING, JsonObject, listing
-from leastwise.core.world import Files, Scope, Steps, World
+from leastwise.core.values import MISSING, JsonObject
+from leastwise.core.world import Files, Scope, Steps
 
 _ALTERNATIVES_SHOWN = 3
 
 
 @dataclass(slots=True)
-class Judgement:
+class Refused:
     decision: Decision
     arguments: JsonObject | None = None
     """The frozen arguments, once they are known to fit the tool's schema."""
-    route: Route | None = None
     progress: Progress = Progress.SCHEMA
 
 
-def judge(held: Held, sent: object, caller: Caller, world: World) -> Steps[Judgement]:
-    definition = held.definition
+def judge(held: Held, sent: object, party: Party) -> Steps[list[Claim] | Refused]:
+    """The routes along which the call could go ahead, if the store agrees."""
+    definition, caller, world = held.definition, party.caller, party.world
     try:
         common = normalise(sent, definition.arguments)
     except Invalid as invalid:
         return _refuse(Progress.SCHEMA, "invalid_arguments", str(invalid), held.line, None)
-    for name in held.null_means_absent:
-        if common.get(name, MISSING) is None:
-            del common[name]
+    for selector in held.null_means_absent:
+        common = replace(common, selector, _absent_if_null)
 
     loaded: Loaded = {}
-    refusals: list[Judgement] = []
+    claims: list[Claim] = []
+    refusals: list[Refused] = []
     for route in held.routes:
         arguments = common
         if route.completes:
             completed = _complete(route, common, sent, definition.arguments, caller, world.files)
-            if isinstance(completed, Judgement):
+            if isinstance(completed, Refused):
                 refusals.append(completed)
                 continue
             arguments = completed
@@ -52,22 +56,47 @@ def judge(held: Held, sent: object, caller: Caller, world: World) -> Steps[Judge
         scope = Scope(caller, world.files, {})
         if refusal := (yield from check(route.checks, arguments, scope, route.ownership, loaded, world)):
             progress, code, text, cause, line = refusal
-            refusals.append(Judgement(Decision("deny", code, text, cause, line, route.role), arguments, None, progress))
-        elif route.asks and (asking := (yield from _ask(route, arguments, scope, loaded, world))):
-            refusals.append(asking)
-        else:
-            return Judgement(Decision("allow", None, "", None, held.line, route.role), arguments, route)
-    return refusals[0] if len(refusals) == 1 else _closest(refusals)
+            refusals.append(Refused(Decision("deny", code, text, cause, line, route.role), arguments, progress))
+            continue
+
+        claim = Claim(route, arguments)
+        if held.budgets:
+            try:
+                named = by_place(route.checks, arguments, scope)
+                claim.spending = spending(route.budgets, held.budgets, arguments, named, party.conversation)
+            except Unmeasurable as miss:
+                decision = Decision("deny", "out_of_bounds", miss.words, miss.words, miss.line, route.role)
+                refusals.append(Refused(decision, arguments, Progress.RECORD_BOUNDS))
+                continue
+        if route.asks:
+            claim.request = yield from request_for(
+                held, route, arguments, scope, party.conversation.agent, loaded, world
+            )
+        claims.append(claim)
+        if claim.request is None and route.grant is None and not route.budgets:
+            break  # Nothing in the store could refuse this route and pass another.
+    if len(claims) > 1:
+        claims.sort(key=_trouble)
+    return claims or (refusals[0] if len(refusals) == 1 else _closest(refusals))
+
+
+def _absent_if_null(value: object) -> object:
+    return MISSING if value is None else value
+
+
+def _trouble(claim: Claim) -> int:
+    """Allow beats ask, and asking the caller beats waiting for someone else."""
+    return 0 if claim.request is None else 1 + sum(bool(need.approvers) for need in claim.request.needs)
 
 
 def _refuse(
     progress: Progress, code: Code, text: str, line: int, route: Route | None, cause: str | None = None
-) -> Judgement:
+) -> Refused:
     role = route.role if route else None
-    return Judgement(Decision("deny", code, text, cause or text, line, role), None, None, progress)
+    return Refused(Decision("deny", code, text, cause or text, line, role), None, progress)
 
 
-def _closest(refusals: list[Judgement]) -> Judgement:
+def _closest(refusals: list[Refused]) -> Refused:
     """The model reads the refusal of the route that got furthest."""
     first = max(refusals, key=lambda refusal: refusal.progress)
     if first.progress is Progress.BOUNDS:
@@ -78,7 +107,7 @@ def _closest(refusals: list[Judgement]) -> Judgement:
 
 def _complete(
     route: Route, arguments: JsonObject, sent: Any, shape: Shape, caller: Caller, files: Files
-) -> JsonObject | Judgement:
+) -> JsonObject | Refused:
     """The rest of normalising, which depends on the role: fill `bind`, then make paths absolute and real."""
     for bind in route.binds:
         for trail, supplied in select(dict(sent or {}), bind.selector, len(bind.selector) - 1):
@@ -107,17 +136,3 @@ def _complete(
             reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else str(error)
             return _refuse(Progress.BOUNDS, "out_of_bounds", text, constraint.line, route, f"{text[:-1]}: {reason}")
     return arguments
-
-
-def _ask(route: Route, arguments: JsonObject, scope: Scope, loaded: Loaded, world: World) -> Steps[Judgement | None]:
-    for ask, exemptions in route.asks:
-        for checks in exemptions:
-            own_scope = Scope(scope.caller, scope.files, {k: list(v) for k, v in scope.records.items()})
-            if (yield from check(checks, arguments, own_scope, route.ownership, loaded, world)) is None:
-                break
-        else:
-            who = f"someone with the role {listing(ask.approvers)}" if ask.approvers else "the user"
-            text = f"This call needs approval from {who}, which cannot be given here. It did not run."
-            decision = Decision("ask", "approval_required", text, f"the rule asks {who}", ask.line, route.role)
-            return Judgement(decision, arguments, route, Progress.ASKS)
-    return None

@@ -25,7 +25,7 @@ class RecordValue:
 
     def readings(self, scope: Scope) -> list[object]:
         """The field in each record of this kind that the call names. A bound must hold for them all."""
-        return [field_of(record, self.path) for record in scope.records.get(self.kind, ())] or [None]
+        return [field_of(record, self.path) for record in scope.records.get(self.kind, {}).values()] or [None]
 
     def __str__(self) -> str:
         return f"the {self.kind}'s {'.'.join(self.path)}"

@@ -13,6 +13,9 @@ Code: TypeAlias = Literal[
     "out_of_bounds",
     "not_yours",
     "approval_required",
+    "approval_denied",
+    "over_budget",
+    "suspended",
     "tool_changed",
     "check_failed",
     "tool_failed",
@@ -30,6 +33,7 @@ class Decision:
     cause: str | None = None
     line: int | None = None
     role: str | None = None
+    approval_id: str | None = None
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Decision is neither true nor false: test `decision.verdict == 'allow'`")
@@ -102,6 +106,10 @@ class Stop(Exception):
         super().__init__(cause or text)
         self.code: Code = code
         self.text = text
+
+
+class Abandoned(ConnectionAbortedError):
+    """What every need of a call fails with once the host has cancelled it."""
 
 
 def withheld(reason: str) -> Stop:

@@ -6,13 +6,16 @@ from itertools import product
 from typing import Literal, TypeAlias
 
 from leastwise.core.binds import Bind
+from leastwise.core.budgets import Budget
 from leastwise.core.checks import Checks
 from leastwise.core.constraints import Constraint
 from leastwise.core.cuts import Cut
 from leastwise.core.definitions import Definition
 from leastwise.core.folders import Under
 from leastwise.core.ownership import Ownership
+from leastwise.core.selectors import Selector
 from leastwise.core.shapes import Shape
+from leastwise.core.times import HOUR
 
 Effect: TypeAlias = Literal["read", "write", "delete", "send"]
 
@@ -31,6 +34,9 @@ class Ask:
     approvers: tuple[str, ...]
     may_approve_own: bool
     line: int = field(compare=False, repr=False)
+    lasts: int = field(default=HOUR, repr=False)
+    by_default: bool = False
+    """Set where nobody wrote it: the tool deletes."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +46,27 @@ class Layer:
     clauses: tuple[Clause, ...] = (Clause(),)
     ask: Ask | None = None
     cut: Cut | None = None
+    budgets: tuple[Budget, ...] = ()
+    line: int = 0
 
 
 class Route:
     """One way for a call to be allowed: one role, judged whole, with one clause from each of its layers."""
 
-    __slots__ = ("asks", "binds", "checks", "completes", "constraints", "cuts", "ownership", "paths", "role")
+    __slots__ = (
+        "asks",
+        "binds",
+        "budgets",
+        "checks",
+        "completes",
+        "constraints",
+        "cuts",
+        "grant",
+        "line",
+        "ownership",
+        "paths",
+        "role",
+    )
 
     def __init__(
         self,
@@ -54,8 +75,17 @@ class Route:
         layers: list[Layer],
         clauses: tuple[Clause, ...],
         arguments: Shape,
+        grant: str | None,
     ) -> None:
         self.role = role
+        self.line = layers[0].line
+        self.grant = grant
+        self.budgets = tuple(
+            sorted(
+                (budget for layer in layers for budget in layer.budgets),
+                key=lambda it: (it.subject, str(it.by), it.window or 0, str(it.limit)),
+            )
+        )
         self.ownership = ownership
         self.constraints = tuple(constraint for clause in clauses for constraint in clause.constraints)
         self.binds = tuple({b.selector: b for clause in clauses for b in clause.binds}.values())
@@ -80,9 +110,11 @@ class Route:
         return len(self.binds), len(self.cuts), restricted, self.role, shape
 
 
-def routes_of(role: str, ownership: Mapping[str, Ownership], layers: list[Layer], arguments: Shape) -> list[Route]:
+def routes_of(
+    role: str, ownership: Mapping[str, Ownership], layers: list[Layer], arguments: Shape, grant: str | None = None
+) -> list[Route]:
     choices = product(*(layer.clauses for layer in layers))
-    return [Route(role, ownership, layers, clauses, arguments) for clauses in choices]
+    return [Route(role, ownership, layers, clauses, arguments, grant) for clauses in choices]
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +125,10 @@ class Held:
     effect: Effect
     line: int
     definition: Definition
+    backend: str
     routes: tuple[Route, ...]
-    null_means_absent: tuple[str, ...]
+    """Those of grants come last, so that a grant is not used up by a call that did not need it."""
+    budgets: tuple[Budget, ...]
+    """Every role's, since a call counts against them all."""
+    null_means_absent: tuple[Selector, ...]
     """Bounded arguments whose own default is null. Sending null for one is the same as leaving it out."""

@@ -33,6 +33,10 @@ COLLECTIONS: Final = (list, tuple, set, frozenset)
 # JSON's own grammar, so "007", "1_000", " 5" and digits of other scripts are not numbers.
 NUMBER_TEXT: Final = re.compile(r"-?(?:0|[1-9][0-9]{0,299})(?:\.[0-9]{1,300})?(?:[eE][+-]?[0-9]{1,3})?")
 
+_DRAWN_AS_NOTHING: Final = re.compile(
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0000-\U000e0fff]"
+)
+
 to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -76,6 +80,11 @@ def as_members(value: object) -> list[object]:
     return list(value) if isinstance(value, COLLECTIONS) else [value]
 
 
+def has_keys(value: object) -> bool:
+    """Whether its fields are read by key although it is no Mapping, as with the rows of database drivers."""
+    return hasattr(type(value), "keys") and hasattr(type(value), "__getitem__")
+
+
 def is_record(value: object) -> bool:
     if type(value) is dict or isinstance(value, Mapping):
         return bool(value)
@@ -88,10 +97,12 @@ def field_of(record: object, path: tuple[str, ...]) -> object:
     """A field of a mapping or object. None if it is absent; a list of them if the path crosses a list."""
     if type(record) is dict and len(path) == 1:
         return record.get(path[0])
-    value = record
+    value: Any = record
     for depth, name in enumerate(path):
         if type(value) is dict or isinstance(value, Mapping):
             value = value.get(name)
+        elif has_keys(value):
+            value = value[name] if name in value.keys() else None  # noqa: SIM118
         elif is_record(value):
             value = getattr(value, name, None)
         elif depth and isinstance(value, COLLECTIONS):
@@ -123,3 +134,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def visible(text: str) -> str:
+    """Printable, and with the letters and marks that Unicode draws as nothing spelled out too."""
+    return _DRAWN_AS_NOTHING.sub(lambda found: found[0].encode("unicode_escape").decode(), printable(text))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Final, Protocol, TypeAlias, TypeVar
 
 from leastwise.core.caller import Caller
+from leastwise.core.standing import Standing
 from leastwise.core.values import JsonObject
 
 T = TypeVar("T")
@@ -19,6 +20,13 @@ class Port(Protocol):
 
 
 Steps: TypeAlias = Generator[tuple[Port, Any], Any, T]
+
+
+class Standings(Port, Protocol):
+    """Takes a caller and gives their `Standing`."""
+
+    def known(self, caller: Caller, /) -> Standing | None:
+        """The answer, if it is at hand and certain to be current."""
 
 
 class Files(Protocol):
@@ -38,12 +46,17 @@ class Files(Protocol):
 RAN_WELL: Final[JsonObject] = {"event": "outcome", "status": "ok"}
 
 
+class Tidying:
+    """A request that is still met after its call was cancelled, because it says how the call ended."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True)
-class Entry:
-    """A request to the audit port, which answers with a receipt. An outcome `answers` its call's receipt."""
+class Entry(Tidying):
+    """A request to the audit port: a refusal, or an outcome, which `answers` its call's receipt."""
 
     body: JsonObject
-    durable: bool = False
     answers: object = None
 
 
@@ -51,6 +64,9 @@ class Entry:
 class World:
     files: Files
     audit: Port
+    standings: Standings
+    ledger: Port
+    """Takes an `Admission`, and runs `admit` on it in one transaction."""
     tools: Mapping[str, Port]
     """By tool: takes the frozen arguments and gives a `Reply`."""
     gates: Mapping[str, Port]
@@ -65,4 +81,7 @@ class Scope:
 
     caller: Caller
     files: Files
-    records: dict[str, list[object]]
+    records: dict[str, dict[object, object]]
+    """By kind, then by id."""
+    worked_out: dict[int, Any] | None = None
+    """What each bound has made of those records, so that a long list does not read them all for each item."""

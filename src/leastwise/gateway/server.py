@@ -53,7 +53,7 @@ def _is_plain_call(context: ServerRequestContext[Any]) -> bool:
     if context.method != "tools/call" or context.request_id is None or not params or params.keys() - _PLAIN_KEYS:
         return False
     is_open = _is_modern(context) or context.session.client_params is not None
-    return is_open and type(params.get("name")) is str and type(params.get("arguments", {})) is dict
+    return is_open and type(params.get("name")) is str
 
 
 def _is_modern(context: ServerRequestContext[Any]) -> bool:

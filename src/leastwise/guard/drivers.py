@@ -1,11 +1,16 @@
 """Meet the needs that the call sequence yields, blocking or not. Nothing here decides anything."""
 
+import asyncio
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from leastwise.core.world import Entry, Steps
+from leastwise.core.outcomes import Abandoned
+from leastwise.core.world import Steps, Tidying
 
 T = TypeVar("T")
+
+_WIND_UP_SECONDS = 1.0
+_WINDING_UP: set[asyncio.Task[None]] = set()
 
 
 def drive(steps: Steps[T]) -> T:
@@ -34,6 +39,9 @@ async def adrive(steps: Steps[T]) -> T:
                 answer = await port.arun(request)
             except Exception as error:
                 port, request = steps.throw(error)
+            except asyncio.CancelledError:
+                await _aabandon(steps)
+                raise
             except BaseException:
                 _abandon(steps)
                 raise
@@ -45,9 +53,23 @@ async def adrive(steps: Steps[T]) -> T:
 
 
 def _abandon(steps: Steps[Any]) -> None:
-    """After a cancellation, fail every need but the audit's, so that the record says how the call ended."""
-    cancelled = ConnectionAbortedError("the call was cancelled")
     with suppress(Exception):
-        port, request = steps.throw(cancelled)
+        drive(_wound_up(steps))
+
+
+async def _aabandon(steps: Steps[Any]) -> None:
+    """In a task of its own: a cancelled one may be cancelled again at every wait, and must not block the loop."""
+    task = asyncio.create_task(adrive(_wound_up(steps)))
+    _WINDING_UP.add(task)
+    task.add_done_callback(_WINDING_UP.discard)
+    with suppress(asyncio.CancelledError):
+        await asyncio.wait([task], timeout=_WIND_UP_SECONDS)
+
+
+def _wound_up(steps: Steps[Any]) -> Steps[None]:
+    """After a cancellation, fail every need but those that say how the call ended."""
+    cancelled = Abandoned("the call was cancelled")
+    with suppress(Exception):
+        need = steps.throw(cancelled)
         while True:
-            port, request = steps.send(port.run(request)) if isinstance(request, Entry) else steps.throw(cancelled)
+            need = steps.send((yield need)) if isinstance(need[1], Tidying) else steps.throw(cancelled)

@@ -1,19 +1,29 @@
 """One caller's use of a guard."""
 
 import asyncio
+import inspect
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from leastwise.core import advertise
-from leastwise.core.call import Party, call, decide
+from leastwise.core.call import call, decide, decision_of
 from leastwise.core.caller import Caller
 from leastwise.core.outcomes import Decision, Result, Stop
-from leastwise.core.rules import Effect
+from leastwise.core.party import Party
+from leastwise.core.rules import Effect, Held
+from leastwise.core.times import Duration
 from leastwise.core.values import JsonObject, listing, printable
-from leastwise.core.world import Scope
+from leastwise.core.world import Scope, Steps
+from leastwise.guard.approvals import seconds_in
+from leastwise.guard.asking import Confirm, call_and_ask
 from leastwise.guard.drivers import adrive, drive
+from leastwise.guard.grants import GrantHandle, checked_grant
+from leastwise.policy.holdings import Holdings
+from leastwise.store.database import StoreError
+from leastwise.store.operations import Actor
+from leastwise.tools.callee import Callee
 
 if TYPE_CHECKING:
     from leastwise.guard.guard import Guard
@@ -37,9 +47,11 @@ class ListedTool:
 
 
 class Session:
-    def __init__(self, party: Party, guard: "Guard") -> None:
+    def __init__(self, party: Party, guard: "Guard", holdings: Holdings, confirm: Confirm | None) -> None:
         self._party = party
-        self._guard = guard
+        self._holdings = holdings
+        self._confirm = confirm
+        self.guard = guard
 
     @property
     def caller(self) -> Caller:
@@ -47,32 +59,93 @@ class Session:
 
     @property
     def held(self) -> list[str]:
-        """The names of the tools that the policy gives this session, whether or not their servers are up."""
-        return list(self._party.held)
+        """The names of the tools that this session holds now, whether or not their servers are up."""
+        return list(drive(self._holding()))
+
+    async def aheld(self) -> list[str]:
+        return list(await adrive(self._holding()))
+
+    @property
+    def can_be_granted(self) -> bool:
+        """Whether a grant could change what it holds."""
+        roles = self.guard.policy.roles
+        return any(roles[name].grantable for name in self.caller.roles if name in roles)
 
     def decide(self, tool: str, arguments: Arguments = None) -> Decision:
-        """What would happen to this call. It runs only the loaders of records, and records nothing."""
-        return drive(decide(self._party, tool, arguments)).decision
+        """What would happen to this call. It runs only the loaders of records, and spends and records nothing."""
+        return decision_of(drive(decide(self._party, tool, arguments)))
 
     async def adecide(self, tool: str, arguments: Arguments = None) -> Decision:
-        return (await adrive(decide(self._party, tool, arguments))).decision
+        return decision_of(await adrive(decide(self._party, tool, arguments)))
 
-    def call(self, tool: str, arguments: Arguments = None) -> Result:
-        """Check the call, record it and run it. A refusal or a failure is a result, not an exception."""
-        return drive(call(self._party, tool, arguments))
+    def call(
+        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Duration | float = 0
+    ) -> Result:
+        """Check the call, record it and run it. A refusal or a failure is a result, not an exception.
 
-    async def acall(self, tool: str, arguments: Arguments = None) -> Result:
-        return await adrive(call(self._party, tool, arguments))
+        If it needs an approval that the caller may give, `confirm` (or the session's) is asked. After that it waits up
+        to `wait` for an answer from anyone, and is otherwise `pending`.
+        """
+        return drive(self._steps(tool, arguments, confirm, wait))
+
+    async def acall(
+        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Duration | float = 0
+    ) -> Result:
+        return await adrive(self._steps(tool, arguments, confirm, wait))
+
+    def _steps(self, tool: str, arguments: Arguments, confirm: Confirm | None, wait: Duration | float) -> Steps[Result]:
+        confirm = confirm or self._confirm
+        if confirm is None and not wait:
+            return call(self._party, tool, arguments)
+        asker = confirm and Callee(
+            confirm, self.guard.background, None, is_async=inspect.iscoroutinefunction(confirm), must_time_out=False
+        )
+        return call_and_ask(self._party, tool, arguments, self.guard.approvals, asker, seconds_in(wait))
+
+    def grant(
+        self,
+        tool: str,
+        *,
+        ttl: Duration,
+        reason: str,
+        uses: int | None = None,
+        args: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
+        by: Actor = "host",
+    ) -> GrantHandle:
+        """Add a `grantable` tool or set to this caller's roles, in every session of theirs, until `ttl` has passed.
+
+        `args` are further argument rules, as a policy writes them. Raises GrantError if it cannot be granted.
+        """
+        policy, definitions = self.guard.policy, self._holdings.definitions
+        grant = checked_grant(
+            policy, definitions, self.caller, tool, ttl=ttl, reason=reason, uses=uses, args=args, by=by
+        )
+        return self.guard.grants.add(grant, by)
 
     def tools(self) -> list[ListedTool]:
         """The tools to show the model. Those that are withheld, or whose server is down, are logged and left out."""
-        return self._listed(self._guard.background.run(self._unavailable()) if self._party.world.gates else set())
+        held = drive(self._holding())
+        return self._listed(
+            held, self.guard.background.run(self._unavailable(held)) if self._party.world.gates else set()
+        )
 
     async def atools(self) -> list[ListedTool]:
-        return self._listed(await self._unavailable())
+        held = await adrive(self._holding())
+        return self._listed(held, await self._unavailable(held))
 
-    async def _unavailable(self) -> set[str]:
-        gates = {name: gate for name, gate in self._party.world.gates.items() if name in self._party.held}
+    def _holding(self) -> Steps[Mapping[str, Held]]:
+        party = self._party
+        if not self.can_be_granted:
+            return party.held
+        try:
+            standing = party.world.standings.known(party.caller) or (yield party.world.standings, party.caller)
+        except StoreError as error:
+            logger.warning("Not offering granted tools: %s", printable(str(error)))
+            return party.held
+        return party.held_with(standing.grants) if standing.grants else party.held
+
+    async def _unavailable(self, held: Mapping[str, Held]) -> set[str]:
+        gates = {name: gate for name, gate in self._party.world.gates.items() if name in held}
         answers = await asyncio.gather(*(gate.arun(None) for gate in gates.values()), return_exceptions=True)
         by_cause: dict[str, list[str]] = {}
         for name, answer in zip(gates, answers, strict=True):
@@ -84,18 +157,18 @@ class Session:
             logger.warning("Not offering %s: %s", listing(names), printable(cause))
         return {name for names in by_cause.values() for name in names}
 
-    def _listed(self, unavailable: set[str]) -> list[ListedTool]:
+    def _listed(self, holding: Mapping[str, Held], unavailable: set[str]) -> list[ListedTool]:
         scope = Scope(self.caller, self._party.world.files, {})
         return [
             ListedTool(
                 name=name,
-                description=self._guard.policy.tools[name].description or held.definition.text("description") or "",
+                description=self.guard.policy.tools[name].description or held.definition.text("description") or "",
                 input_schema=advertise.input_schema(held, scope),
                 output_schema=advertise.output_schema(held),
                 effect=held.effect,
                 title=held.definition.text("title"),
                 annotations=advertise.annotations(held),
             )
-            for name, held in self._party.held.items()
+            for name, held in holding.items()
             if name not in unavailable
         ]

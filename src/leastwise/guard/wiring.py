@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from leastwise.core.bounds import RecordId
 from leastwise.core.definitions import Definition
+from leastwise.core.selectors import names_on
 from leastwise.core.world import Port
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.lockfile import Lock
@@ -64,6 +66,20 @@ class Wiring:
             is_async, stated = inspect.iscoroutinefunction(load), kind.timeout is not None
             return Punctual(Callee(load, self.background, timeout, is_async=is_async, must_time_out=stated), timeout)
         tool = self._tool(kind.lookup.tool, lock, kind.timeout, LOADER_SECONDS)
-        loader = ToolLoader(tool, definitions[kind.lookup.tool], kind.lookup.argument)
+        loader = ToolLoader(
+            tool, definitions[kind.lookup.tool], kind.lookup.argument, ids_are_secret=self._has_secret_ids(kind)
+        )
         # A server's call times out by itself, and the time that it takes to start must not count.
         return loader if isinstance(tool, ServerTool) else Punctual(loader, timeout)
+
+    def _has_secret_ids(self, kind: RecordKind) -> bool:
+        """Whether any tool takes such an id in a secret argument. Its loader's server must not log it either."""
+        for rules in map(self.policy.rules, self.policy.tools):
+            secrets = [names_on(mention.selector) for rule in rules for mention in rule.mentions if mention.secret]
+            constraints = (
+                (c for rule in rules for clause in rule.clauses for c in clause.constraints) if secrets else ()
+            )
+            ids = [names_on(c.selector) for c in constraints if RecordId(0, kind.name) in c.bounds]
+            if any(place[: len(secret)] == secret for place in ids for secret in secrets):
+                return True
+        return False

@@ -86,12 +86,15 @@ class BoundReader:
     def _limit(
         self, node: Node, bound: type[Min | Max | MaxLength], literal: Callable[[Node, str], float | None]
     ) -> Bound | None:
-        limit: float | Reference | None = self.reference(node)
-        if limit is None and _DOTTED.fullmatch(node.written):
-            self._unknown_subject(node, f"`{bound.key}`", "a number, or declare that kind under `records`")
-        elif limit is None:
-            limit = literal(node, f"`{bound.key}`")
+        limit = self.limit(node, f"`{bound.key}`", literal)
         return None if limit is None else bound(node.line, limit)
+
+    def limit(self, node: Node, what: str, literal: Callable[[Node, str], float | None]) -> float | Reference | None:
+        named = self.reference(node)
+        if named is None and _DOTTED.fullmatch(node.written):
+            self._unknown_subject(node, what, "a number, or declare that kind under `records`")
+            return None
+        return named or literal(node, what)
 
     def _listed(self, node: Node, key: str) -> tuple[list[Node], tuple[Reference, ...]]:
         """A list's literals and references. One reference may stand in place of the list."""

@@ -18,11 +18,12 @@ from leastwise.policy.model import Mention
 from leastwise.policy.reader import Reader
 from leastwise.policy.yaml_nodes import Node
 
-Place = Literal["args", "narrow", "unless"]
+Place = Literal["args", "narrow", "unless", "grant"]
 
 _NOT_ALLOWED: dict[Place, tuple[tuple[str, ...], str]] = {
     "args": ((), ""),
     "narrow": (vocabulary.SCHEMA_KEYS, "Move it to the tool's own `args`: a tool has one schema for every role."),
+    "grant": (("secret", "unbounded", *vocabulary.SCHEMA_KEYS), "Remove it: a grant only adds bounds."),
     "unless": (
         ("bind", "optional", "secret", "unbounded", *vocabulary.SCHEMA_KEYS),
         "Move it to `args`: `unless` takes only bounds, and a missing value never satisfies it.",

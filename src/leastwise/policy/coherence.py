@@ -1,6 +1,6 @@
 """Faults that lie between the parts of a policy, and need no tool's schema to find."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from math import prod
 
@@ -23,6 +23,7 @@ def check_coherence(policy: Policy, faults: Faults) -> None:
             faults.add(kind.lookup.line, f"`{loader.name}` has the effect `{loader.effect}`", hint)
     for tool in policy.tools:
         _check_schema_keys(policy.tools[tool].rule, faults)
+        _check_summed_secrets(policy.rules(tool), faults)
         for rules in policy.stacks(tool):
             if all(rule.sound for rule in rules):
                 _check_stack(tool, rules, faults)
@@ -35,13 +36,27 @@ def _check_stack(tool: str, rules: tuple[Rule, ...], faults: Faults) -> None:
         return
     exemptions = [clause for rule in rules if rule.layer.ask for clause in rule.layer.ask.unless]
     for clauses in product(*(rule.layer.clauses for rule in rules)):
+        named = {kind for clause in clauses for kind in kinds_named(clause)}
+        _check_named(tool, (found for rule in rules for found in budget_values(rule)), named, faults)
         for reading in (*clauses, *exemptions):
-            loaded = {kind for clause in (*clauses, reading) for kind in kinds_named(clause)}
-            for value, line in (found for c in reading.constraints for found in record_values(c)):
-                if value.kind not in loaded:
-                    message = f"`{value.kind}.{'.'.join(value.path)}` reads a record that `{tool}` does not name"
-                    faults.add(line, message, f"Give the argument that holds its id `record: {value.kind}`.")
+            values = (found for constraint in reading.constraints for found in record_values(constraint))
+            _check_named(tool, values, named | set(kinds_named(reading)), faults)
         _check_binds([bind for clause in clauses for bind in clause.binds], faults)
+
+
+def _check_named(tool: str, values: Iterable[tuple[RecordValue, int]], kinds: set[str], faults: Faults) -> None:
+    for value, line in values:
+        if value.kind not in kinds:
+            message = f"`{value.kind}.{'.'.join(value.path)}` reads a record that `{tool}` does not name"
+            faults.add(line, message, f"Give the argument that holds its id `record: {value.kind}`.")
+
+
+def _check_summed_secrets(rules: list[Rule], faults: Faults) -> None:
+    secrets = [names_on(mention.selector) for rule in rules for mention in rule.mentions if mention.secret]
+    for budget in (budget for rule in rules for budget in rule.layer.budgets):
+        if isinstance(budget.summed, tuple) and any(names_on(budget.summed)[: len(it)] == it for it in secrets):
+            hint = "Count `calls` instead, or remove `secret`: a budget stores each amount."
+            faults.add(budget.line, f"`{budget.subject}` is secret, so it cannot be summed", hint)
 
 
 def _check_binds(binds: list[Bind], faults: Faults) -> None:
@@ -78,3 +93,8 @@ def record_values(constraint: Constraint) -> Iterator[tuple[RecordValue, int]]:
         yield constraint.subject, constraint.line
     for bound in constraint.bounds:
         yield from ((value, bound.line) for value in bound.references if isinstance(value, RecordValue))
+
+
+def budget_values(rule: Rule) -> Iterator[tuple[RecordValue, int]]:
+    for budget in rule.layer.budgets:
+        yield from ((value, budget.line) for value in (budget.summed, budget.limit) if isinstance(value, RecordValue))

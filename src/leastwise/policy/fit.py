@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from leastwise.core.advertise import wraps_text
 from leastwise.core.bounds import Bound, Fields, OneOf
+from leastwise.core.budgets import Budget
 from leastwise.core.caller import Caller
 from leastwise.core.constraints import Constraint, RecordConstraint, Total
 from leastwise.core.cuts import VALUE_WRAPPER, Cut
@@ -15,7 +16,7 @@ from leastwise.core.schema_edits import Editor, type_keyword
 from leastwise.core.selectors import Selector, Step, spell
 from leastwise.core.shapes import NUMBERS, Shape, types_of
 from leastwise.core.values import MISSING, JsonObject, as_members, listing, to_json
-from leastwise.policy.coherence import record_values
+from leastwise.policy.coherence import budget_values, record_values
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.model import Mention, Policy, PolicyTool, RecordKind
 from leastwise.policy.risks import check_risks
@@ -23,7 +24,9 @@ from leastwise.policy.risks import check_risks
 _NOBODY = Caller("nobody")
 
 
-def fit(policy: Policy, found: Mapping[str, Definition], faults: Faults) -> dict[str, Definition]:
+def fit(
+    policy: Policy, found: Mapping[str, Definition], faults: Faults, *, risks: bool = True
+) -> dict[str, Definition]:
     """The definitions with the policy's own `type`, `description` and `default` laid over them."""
     fitted = {}
     for name, definition in found.items():
@@ -35,7 +38,8 @@ def fit(policy: Policy, found: Mapping[str, Definition], faults: Faults) -> dict
     for kind in policy.records.values():
         if kind.lookup and kind.lookup.tool in fitted:
             _check_loader(policy, kind, fitted[kind.lookup.tool], faults)
-    check_risks(policy, fitted, faults)
+    if risks:
+        check_risks(policy, fitted, faults)
     return fitted
 
 
@@ -65,6 +69,8 @@ class _Fit:
         for rule in rules:
             if rule.layer.cut:
                 self._check_cut(rule.layer.cut)
+            for budget in rule.layer.budgets:
+                self._check_budget(budget, absent)
         return self._definition
 
     def _exists(self, mention: Mention) -> bool:
@@ -112,6 +118,17 @@ class _Fit:
         else:
             for bound in constraint.bounds:
                 self._check_bound(bound, selector, arguments.at(selector))
+
+    def _check_budget(self, budget: Budget, absent: set[Selector]) -> None:
+        arguments, summed, by = self._definition.arguments, budget.summed, budget.by
+        if (
+            isinstance(summed, tuple)
+            and summed not in absent
+            and not arguments.at((*summed, Step.THROUGH)).types & NUMBERS
+        ):
+            self._wrong_type(budget.line, "`sum`", summed, "Name the numbers to add, as in `amount` or `lines.amount`.")
+        if isinstance(by, tuple) and by not in absent and not arguments.at(by).types & OneOf.types:
+            self._wrong_type(budget.line, "`by`", by, "Name an argument that holds one value, such as an id.")
 
     def _check_bound(self, bound: Bound, selector: Selector, shape: Shape) -> None:
         if not bound.types & shape.types:
@@ -166,7 +183,7 @@ def _find(shape: Shape, path: tuple[str, ...], what: str, line: int, faults: Fau
 
 
 def _ownerships(policy: Policy, kind: str, tool: str | None = None) -> list[Ownership]:
-    roles = [role for role in policy.roles.values() if tool is None or tool in role.tools]
+    roles = [role for role in policy.roles.values() if tool is None or role.may_hold(tool)]
     return [role.ownership[kind] for role in roles] + ([policy.records[kind].ownership] if tool is None else [])
 
 
@@ -186,8 +203,9 @@ def _check_loader(policy: Policy, kind: RecordKind, loader: Definition, faults: 
     if record is None or wraps_text(record):
         return
     record = record.properties[VALUE_WRAPPER] if list(record.properties) == [VALUE_WRAPPER] else record
-    clauses = (clause for name in policy.tools for rule in policy.rules(name) for clause in rule.clauses)
-    values = (found for clause in clauses for c in clause.constraints for found in record_values(c))
+    rules = [rule for name in policy.tools for rule in policy.rules(name)]
+    values = [found for rule in rules for it in rule.clauses for c in it.constraints for found in record_values(c)]
+    values += [found for rule in rules for found in budget_values(rule)]
     read = {(value.path, at) for value, at in values if value.kind == kind.name}
     for path, at in _tied_fields(_ownerships(policy, kind.name)) | read:
         _find(record, path, f"the {kind.name} that `{tool}` loads", at, faults)

@@ -1,16 +1,32 @@
-"""What a session holds: its roles' tools, within its agent's and its own `only`."""
+"""What a session holds: its roles' tools and grants, within its agent's and its own `only`."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
+from leastwise.core.budgets import Budget
 from leastwise.core.definitions import Definition
-from leastwise.core.rules import Held, Layer, routes_of
+from leastwise.core.rules import Held, Layer, Route, routes_of
 from leastwise.core.selectors import Selector
-from leastwise.policy.faults import suggest
-from leastwise.policy.model import Policy
+from leastwise.core.standing import Grant
+from leastwise.core.values import printable
+from leastwise.policy.faults import PolicyError, suggest
+from leastwise.policy.grant_rules import grant_rule
+from leastwise.policy.model import Policy, Role, Rule
+
+logger = logging.getLogger("leastwise")
 
 _REMEMBERED = 256
+
+
+class Reach(NamedTuple):
+    """All that settles which tools a session holds, grants apart."""
+
+    roles: tuple[str, ...]
+    agent: str | None
+    only: tuple[str, ...] | None
 
 
 class Holdings:
@@ -18,19 +34,24 @@ class Holdings:
 
     def __init__(self, policy: Policy, definitions: Mapping[str, Definition]) -> None:
         self._policy = policy
-        self._definitions = definitions
+        self.definitions = definitions
         self._compiled = lru_cache(_REMEMBERED * 64)(self._compile)
-        self._held = lru_cache(_REMEMBERED)(self._hold)
+        self.of = lru_cache(_REMEMBERED)(self._hold)
+        self.with_grants = lru_cache(_REMEMBERED * 4)(self._add_grants)
         self.secrets: Mapping[str, tuple[Selector, ...]] = {
             tool: tuple({m.selector for rule in policy.rules(tool) for m in rule.mentions if m.secret})
             for tool in policy.tools
         }
+        self._budgets: dict[str, set[Budget]] = {}
+        for budget in {b for tool in policy.tools for rule in policy.rules(tool) for b in rule.layer.budgets}:
+            for tool in budget.pool:
+                self._budgets.setdefault(tool, set()).add(budget)
 
-    def of(self, roles: Iterable[str], agent: str | None, only: tuple[str, ...] | None) -> Mapping[str, Held]:
-        return self._held(tuple(role for role in roles if role in self._policy.roles), agent, only)
+    def reach(self, roles: Iterable[str], agent: str | None, only: tuple[str, ...] | None) -> Reach:
+        return Reach(tuple(role for role in roles if role in self._policy.roles), agent, only)
 
-    def _hold(self, roles: tuple[str, ...], agent: str | None, only: tuple[str, ...] | None) -> Mapping[str, Held]:
-        policy = self._policy
+    def _within(self, reach: Reach) -> set[str]:
+        policy, (_, agent, only) = self._policy, reach
         names = set(policy.tools)
         if policy.agents is not None:
             if agent is None or agent not in policy.agents:
@@ -41,24 +62,53 @@ class Holdings:
             if unknown := [name for name in only if name not in policy.groups]:
                 raise ValueError(f"The policy has no tool `{unknown[0]}`. {suggest(unknown[0], policy.groups)}")
             names &= {tool for name in only for tool in policy.groups[name]}
-        holders = {name: tuple(role for role in roles if name in policy.roles[role].tools) for name in sorted(names)}
+        return names
+
+    def _hold(self, reach: Reach) -> Mapping[str, Held]:
+        roles = [self._policy.roles[name] for name in reach.roles]
+        holders = {name: tuple(r.name for r in roles if name in r.tools) for name in sorted(self._within(reach))}
         return {name: self._compiled(name, own) for name, own in holders.items() if own}
 
+    def _add_grants(self, reach: Reach, grants: tuple[Grant, ...]) -> Mapping[str, Held]:
+        held, within = dict(self.of(reach)), self._within(reach)
+        for grant in sorted(grants, key=lambda grant: (grant.uses_left is not None, grant.ends_at, grant.id)):
+            for role in (self._policy.roles[name] for name in reach.roles if name in grant.roles):
+                for name in within & role.grantable & set(grant.tools):
+                    if routes := self._granted_routes(name, role, grant):
+                        held[name] = self._held(name, [*(held[name].routes if name in held else ()), *routes])
+        return dict(sorted(held.items()))
+
+    def _granted_routes(self, name: str, role: Role, grant: Grant) -> list[Route]:
+        try:
+            tighter = [grant_rule(self._policy, role, name, grant.args, self.definitions)] if grant.args else []
+        except PolicyError as error:
+            logger.warning("The grant %s no longer fits `%s`: %s", grant.id, name, printable(error.faults[0].message))
+            return []
+        return sorted(self._routes(name, role, tighter, grant.id), key=Route.preference)
+
     def _compile(self, name: str, roles: tuple[str, ...]) -> Held:
-        policy, tool = self._policy, self._policy.tools[name]
-        definition = self._definitions[name]
-        arguments = definition.arguments
-        routes = []
-        for role in map(policy.roles.__getitem__, roles):
-            layers = [rule.layer for rule in policy.rules_for(name, role)]
-            routes += routes_of(
-                role.name, role.ownership, [_with_rows_of(layers[0], layer) for layer in layers], arguments
-            )
-        if len(routes) > 1:
-            routes.sort(key=lambda route: route.preference())
-        bounded = {constraint.selector[0] for route in routes for constraint in route.constraints}
-        nullable = [n for n, shape in arguments.properties.items() if n in bounded and shape.keyword("default") is None]
-        return Held(name, tool.effect, tool.line, definition, tuple(routes), tuple(nullable))
+        routes = [route for role in roles for route in self._routes(name, self._policy.roles[role], [], None)]
+        return self._held(name, sorted(routes, key=Route.preference) if routes[1:] else routes)
+
+    def _routes(self, name: str, role: Role, tighter: list[Rule], grant: str | None) -> list[Route]:
+        layers = [rule.layer for rule in (*self._policy.rules_for(name, role), *tighter)]
+        layers = [_with_rows_of(layers[0], layer) for layer in layers]
+        return routes_of(role.name, role.ownership, layers, self.definitions[name].arguments, grant)
+
+    def _held(self, name: str, routes: list[Route]) -> Held:
+        tool, definition = self._policy.tools[name], self.definitions[name]
+        selectors = {constraint.selector for route in routes for constraint in route.constraints}
+        bounded = {it[: at + 1] for it in selectors for at, step in enumerate(it) if isinstance(step, str)}
+        return Held(
+            name=name,
+            effect=tool.effect,
+            line=tool.line,
+            definition=definition,
+            backend=repr(tool.backend),
+            routes=tuple(routes),
+            budgets=tuple(self._budgets.get(name, ())),
+            null_means_absent=tuple(it for it in bounded if definition.arguments.at(it).keyword("default") is None),
+        )
 
 
 def _with_rows_of(own: Layer, layer: Layer) -> Layer:

@@ -78,7 +78,7 @@ class _Sections:
         servers = {name: read_server(self._read, name, node) for name, node in sections["servers"].items()}
         for name, node in sections["tools"].items():
             keys = self._read.mapping(node, f"the tool `{name}`", vocabulary.TOOL, "effect")
-            self._add_tool(replace(self._tool(name, node, keys), backend=self._backend(name, node, keys)))
+            self._add_tool(replace(self._tool(name, node, keys, (name,)), backend=self._backend(name, node, keys)))
         for name, node in sections["sets"].items():
             self._add_set(name, node)
         records = {name: self._record(name, node) for name, node in sections["records"].items()}
@@ -91,16 +91,14 @@ class _Sections:
         named = agents if "agents" in self._top else None
         return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named)
 
-    def _tool(self, name: str, node: Node, keys: dict[str, Node]) -> PolicyTool:
+    def _tool(self, name: str, node: Node, keys: dict[str, Node], pool: tuple[str, ...]) -> PolicyTool:
         read = self._read
         effect = cast(Effect, read.name(keys.get("effect"), "effect", vocabulary.EFFECTS) or "read")
-        rule = self._rules.rule(keys, node.line, "args", asks_by_default=effect == "delete")
+        rule = self._rules.rule(keys, node.line, "args", pool, asks_by_default=effect == "delete")
         if not isinstance(node.value, dict) or len(keys) != len(node.value):
             rule = replace(rule, sound=False)
         description = read.text(keys.get("description"), "`description`")
-        return PolicyTool(
-            name, None, effect, description, read.duration(keys.get("timeout"), "`timeout`"), rule, node.line
-        )
+        return PolicyTool(name, None, effect, description, read.timeout(keys.get("timeout")), rule, node.line)
 
     def _backend(self, name: str, node: Node, keys: dict[str, Node]) -> Backend | None:
         read = self._read
@@ -145,9 +143,10 @@ class _Sections:
 
     def _add_set(self, name: str, node: Node) -> None:
         keys = self._read.mapping(node, f"the set `{name}`", vocabulary.SET, "tools", "effect")
-        shared, backend = self._tool(name, node, keys), self._backend(name, node, keys)
         items = self._read.items(keys.get("tools"), "`tools`")
         members = [(member, item.line) for item in items if (member := self._read.text(item, "a tool's name"))]
+        shared = self._tool(name, node, keys, tuple(sorted({member for member, _ in members})))
+        backend = self._backend(name, node, keys)
         for member, line in members:
             own = replace(backend, name=member) if isinstance(backend, OnServer | FromHost) else None
             self._add_tool(replace(shared, name=member, backend=own, line=line))
@@ -168,21 +167,31 @@ class _Sections:
         ownership = (
             self._rules.ownership(keys["belongs"], "`belongs`") if "belongs" in keys else Ownership((), node.line)
         )
-        return RecordKind(name, lookup, ownership, read.duration(keys.get("timeout"), "`timeout`"), node.line)
+        return RecordKind(name, lookup, ownership, read.timeout(keys.get("timeout")), node.line)
 
-    def _holdings(self, keys: dict[str, Node]) -> frozenset[str]:
-        items = self._read.items(keys.get("tools"), "`tools`")
+    def _holdings(self, keys: dict[str, Node], key: str = "tools") -> frozenset[str]:
+        items = self._read.items(keys.get(key), f"`{key}`")
         names = (self._read.name(item, "tool", self._groups, "tools") for item in items)
         return frozenset(tool for name in names if name for tool in self._groups[name])
 
     def _role(self, name: str, node: Node, ownership: dict[str, Ownership]) -> Role:
         read = self._read
         keys = read.mapping(node, f"the role `{name}`", vocabulary.ROLE, "tools")
-        tools = self._holdings(keys)
+        held, grantable = self._holdings(keys), self._holdings(keys, "grantable")
+        for item in keys["grantable"].value if grantable else ():
+            if held >= set(self._groups.get(item.written) or [""]):
+                hint = "Take it out of `tools`, or out of `grantable`."
+                self._faults.add(
+                    item.line, f"`{name}` always holds `{item.written}`, so a grant would add nothing", hint
+                )
+        tools = held | grantable
         narrow: dict[str, tuple[Rule, ...]] = {}
         for group, entry in sorted(read.entries(keys.get("narrow"), "`narrow`").items()):
             rule = self._rules.rule(
-                read.mapping(entry, f"`narrow` of `{group}`", vocabulary.LAYER), entry.line, "narrow"
+                read.mapping(entry, f"`narrow` of `{group}`", vocabulary.LAYER),
+                entry.line,
+                "narrow",
+                tuple(sorted(self._groups.get(group, ()))),
             )
             if not read.is_known(group, entry.line, "tool", self._groups, "tools"):
                 continue
@@ -201,4 +210,4 @@ class _Sections:
                 reach[kind] = Ownership(((),), entry.line)
             else:
                 reach[kind] = self._rules.ownership(entry, f"the rule for `{kind}`")
-        return Role(name, tools, narrow, reach)
+        return Role(name, held, grantable - held, narrow, reach, node.line)

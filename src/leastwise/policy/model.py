@@ -98,9 +98,14 @@ class RecordKind:
 class Role:
     name: str
     tools: frozenset[str]
+    grantable: frozenset[str]
     narrow: Mapping[str, tuple[Rule, ...]]
     ownership: Mapping[str, Ownership]
     """For every kind of record: the role's own rule, or else the record's."""
+    line: int
+
+    def may_hold(self, tool: str) -> bool:
+        return tool in self.tools or tool in self.grantable
 
 
 @dataclass(frozen=True)
@@ -128,7 +133,7 @@ class Policy:
 
     def stacks(self, tool: str) -> list[tuple[Rule, ...]]:
         """Each stack of rules that a call of this tool can meet. For a tool that nobody holds, its own."""
-        holders = [role for role in self.roles.values() if tool in role.tools]
+        holders = [role for role in self.roles.values() if role.may_hold(tool)]
         narrowed = [self.rules_for(tool, role) for role in holders if tool in role.narrow]
         return narrowed if holders and len(narrowed) == len(holders) else [(self.tools[tool].rule,), *narrowed]
 

@@ -4,14 +4,12 @@ import math
 import re
 from collections.abc import Collection
 
-from leastwise.core import limits
+from leastwise.core import limits, times
 from leastwise.core.values import shorten
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.vocabulary import Keys
 from leastwise.policy.yaml_nodes import Node
 
-_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d)")
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _VARIABLE = re.compile(r"\$\{[^{}]*+\}")
 _TEMPLATE = re.compile(r"\{ *+caller\.[\w-]++ *+\}")
 
@@ -131,14 +129,20 @@ class Reader:
             return None
         return node.value
 
-    def duration(self, node: Node | None, what: str) -> float | None:
+    def duration(self, node: Node | None, what: str, otherwise: str = "") -> int | None:
+        """In microseconds."""
         if node is None:
             return None
-        found = _DURATION.fullmatch(node.written)
-        if found is None or not float(found[1]):
-            self.wrong(node, what, "a duration above zero", "Write it like `30s`, `15m`, `24h` or `7d`.")
+        try:
+            return times.read_duration(node.written)
+        except ValueError:
+            self.wrong(node, what, "a duration above zero", f"{times.HOW_TO_WRITE} {otherwise}".strip())
             return None
-        return float(found[1]) * _SECONDS[found[2]]
+
+    def timeout(self, node: Node | None) -> float | None:
+        """In seconds."""
+        length = self.duration(node, "`timeout`")
+        return length and length / times.SECOND
 
     def path(self, text: str | None, line: int) -> tuple[str, ...] | None:
         """A dotted name, such as `items.name`."""
@@ -158,6 +162,7 @@ class Reader:
 
 _HOW_TO_ADD = {
     "version": "Start the file with `version: 1`.",
+    "per": "Say over how long, as in `per: 24h` or `per: session`.",
     "effect": "Add `effect:` with one of read, write, delete or send.",
     "sandbox": "Add `sandbox: none` to say that it runs unconfined.",
     "belongs": "Say whose it is, as in `belongs: {owner: caller.id}`.",

@@ -45,7 +45,7 @@ _EXAMPLES = {"path": "under: [./docs]", "URL": "hosts: [api.example.com]"}
 
 def check_risks(policy: Policy, definitions: Mapping[str, Definition], faults: Faults) -> None:
     ids = _record_ids(policy)
-    held = {tool for role in policy.roles.values() for tool in role.tools}
+    held = {tool for role in policy.roles.values() for tool in role.tools | role.grantable}
     only_load = {kind.lookup.tool for kind in policy.records.values() if kind.lookup} - held
     for name, definition in definitions.items():
         tool = policy.tools[name]

@@ -7,8 +7,10 @@ from leastwise.core.cuts import Cut
 from leastwise.core.operands import CallerValue
 from leastwise.core.ownership import Ownership, Tie
 from leastwise.core.rules import Ask, Clause, Layer
+from leastwise.core.times import HOUR
 from leastwise.policy import vocabulary
 from leastwise.policy.bound_reader import BoundReader
+from leastwise.policy.budget_reader import BudgetReader
 from leastwise.policy.clause_reader import ClauseReader, Place
 from leastwise.policy.model import Mention, Rule
 from leastwise.policy.reader import Reader
@@ -22,15 +24,22 @@ class RuleReader:
         self._bound_reader = bound_reader
         self._roles = roles
 
-    def rule(self, keys: dict[str, Node], line: int, place: Place, *, asks_by_default: bool = False) -> Rule:
+    def rule(
+        self, keys: dict[str, Node], line: int, place: Place, pool: tuple[str, ...], *, asks_by_default: bool = False
+    ) -> Rule:
+        """`pool` is the tools that share the rule, and so its budgets."""
         faults_before = len(self._faults.found)
         mentions: list[Mention] = []
         clauses = self._clauses(keys["args"], place, mentions) if "args" in keys else (Clause(),)
-        ask = Ask((), (), False, line) if asks_by_default else None
+        ask = Ask((), (), False, line, by_default=True) if asks_by_default else None
         if "ask" in keys:
             ask = self._ask(keys["ask"], place, mentions)
         cut = self._cut(keys["result"]) if "result" in keys else None
-        return Rule(Layer(clauses, ask, cut), tuple(mentions), line, len(self._faults.found) == faults_before)
+        budget_reader = BudgetReader(self._read, self._bound_reader, pool, mentions)
+        budgets = budget_reader.budgets(keys["budget"]) if "budget" in keys else ()
+        return Rule(
+            Layer(clauses, ask, cut, budgets, line), tuple(mentions), line, len(self._faults.found) == faults_before
+        )
 
     def _clauses(self, node: Node, place: Place, mentions: list[Mention]) -> tuple[Clause, ...]:
         alternatives = self._read.alternatives(node)
@@ -52,7 +61,14 @@ class RuleReader:
             hint = "Name a role, or leave `approvers` out so that the caller confirms."
             self._faults.add(keys["approvers"].line, "`approvers` is empty, so nobody could approve", hint)
         approvers = {role for item in items if (role := self._read.name(item, "role", self._roles, "roles"))}
-        return Ask(unless, tuple(sorted(approvers)), self._read.flag(keys.get("self"), "`self`"), node.line)
+        if "self" in keys and "approvers" not in keys:
+            hint = "Add `approvers`, or remove it: with no approvers, the caller confirms."
+            self._faults.add(keys["self"].line, "`self` does nothing without `approvers`", hint)
+        may_approve_own, lasts = (
+            self._read.flag(keys.get("self"), "`self`"),
+            self._read.duration(keys.get("ttl"), "`ttl`"),
+        )
+        return Ask(unless, tuple(sorted(approvers)), may_approve_own, node.line, lasts or HOUR)
 
     def _cut(self, node: Node) -> Cut:
         read = self._read

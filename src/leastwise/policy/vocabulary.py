@@ -20,16 +20,17 @@ SERVER = Keys(("command", "env", "sandbox"), unsupported=("url", "headers"))
 RECORD = Keys(("load", "belongs", "timeout"))
 LOAD = Keys(("tool", "arg"))
 
-LAYER = Keys(("args", "ask", "result"), unsupported=("budget",))
+LAYER = Keys(("args", "ask", "budget", "result"))
 TOOL = Keys(
     ("python", "server", "name", "effect", "description", "timeout", "sandbox", *LAYER.known),
-    unsupported=("sql", "database", "http", "files", "command", "outbox", *LAYER.unsupported),
+    unsupported=("sql", "database", "http", "files", "command", "outbox"),
 )
-SET = Keys(("tools", "server", "effect", "timeout", *LAYER.known), unsupported=LAYER.unsupported)
-ASK = Keys(("unless", "approvers", "self"))
+SET = Keys(("tools", "server", "effect", "timeout", *LAYER.known))
+ASK = Keys(("unless", "approvers", "self", "ttl"))
+BUDGET = Keys(("sum", "max", "calls", "per", "by"))
 RESULT = Keys(("record", "rows", "max_rows", "fields", "max_bytes"))
 
-ROLE = Keys(("tools", "narrow", "records"), unsupported=("grantable",))
+ROLE = Keys(("tools", "grantable", "narrow", "records"))
 AGENT = Keys(("tools",))
 
 VALUE_BOUNDS = ("one_of", "min", "max", "max_length", "matches", "hosts", "domains")

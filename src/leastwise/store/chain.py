@@ -6,10 +6,9 @@ not queue behind one row. The head names the last row of each.
 
 import hashlib
 import re
-import time
 from dataclasses import dataclass
 
-from leastwise.store.database import Position, Reading, Transaction
+from leastwise.store.database import Position, Reading, Transaction, now
 
 _POSITION = re.compile(r"([0-9]{1,9}):([0-9]{1,18}):([0-9a-f]{64})")
 
@@ -25,7 +24,7 @@ def append(transaction: Transaction, entry: str, answers: Position | None = None
 
 
 def append_after(database: Reading, tip: Position, entry: str, answers: Position | None) -> Position:
-    chain, seq, at, call = tip.chain, tip.seq + 1, time.time_ns() // 1000, answers.seq if answers else None
+    chain, seq, at, call = tip.chain, tip.seq + 1, now(), answers.seq if answers else None
     digest = row_hash(tip.hash, chain, seq, at, call, entry)
     database.execute(
         "INSERT INTO audit (chain, seq, at, answers, entry, hash) VALUES (?, ?, ?, ?, ?, ?)",

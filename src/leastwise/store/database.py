@@ -1,17 +1,25 @@
 """What the store asks of a database. All of its SQL is written once, in what the databases have in common."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
 
 WAIT_SECONDS = 10.0
+ABSENT_SECONDS = 0.005
+"""Whoever creates a store waits this long before using it, so having seen none stays true for as long."""
 
 
 class StoreError(Exception):
     """The state cannot be read or written."""
+
+
+def now() -> int:
+    return time.time_ns() // 1000
 
 
 class Position(NamedTuple):
@@ -34,6 +42,9 @@ class Reading(Protocol):
 
 
 class Transaction(Reading, Protocol):
+    def lock(self, names: Collection[str]) -> None:
+        """Wait for every other transaction that locked one of these. Call it once, before anything else."""
+
     def claim_chain(self, chain: int | None) -> int:
         """Become the only writer of this chain of the audit record, or of any one. Nothing is waited for after it."""
 
@@ -51,17 +62,38 @@ class Database(ABC):
     async def awrite(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         """The same, with no wait for a disk or a lock on the event loop."""
 
-    def append_alone(self, entry: str, answers: Position | None) -> Position | None:
-        """Add one audit row, not durably, if that can be done at once and with no transaction. Otherwise None."""
+    def append_alone(self, entry: str, answers: Position | None, version: int | None = None) -> Position | None:
+        """Add one audit row, not durably, if that can be done at once and with no transaction. Otherwise None.
+
+        Given a `version`, only while that is still the version of the suspensions and grants.
+        """
         return None
+
+    @abstractmethod
+    def read(self, query: Callable[[Reading], T]) -> T:
+        """A few quick statements, on one view of the store. It waits for no writer."""
+
+    @abstractmethod
+    async def aread(self, query: Callable[[Reading], T]) -> T: ...
+
+    def change_mark(self) -> object:
+        """A value that costs next to nothing to read, and differs after `announce_change` in any process. Or None."""
+        return None
+
+    def announce_change(self) -> None:  # noqa: B027
+        """Call this once a change to the suspensions or grants has been committed."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Reading]:
         """A view that does not change while it is read, and holds up no writer."""
 
-    @abstractmethod
-    def exists(self) -> bool:
-        """Whether anything was ever stored."""
+    def files(self) -> list[Path]:
+        """Those that hold the state, which no tool may be given."""
+        return []
+
+    def is_surely_absent(self) -> bool:
+        """Whether it is plain, without a wait, that nothing was ever stored."""
+        return False
 
     @abstractmethod
     def close(self) -> None: ...

@@ -3,6 +3,7 @@
 A step that has been released never changes. A change is a new step.
 """
 
+import secrets
 from collections.abc import Mapping
 
 from leastwise.store.database import Reading, StoreError
@@ -21,6 +22,31 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             chain INTEGER NOT NULL, seq BIGINT NOT NULL, at BIGINT NOT NULL, answers BIGINT,
             entry TEXT NOT NULL, hash TEXT NOT NULL, {audit_key}
         )""",
+    ),
+    (
+        # `version` counts the changes to suspensions and grants. `digest_key` keys every stored digest.
+        "ALTER TABLE leastwise ADD COLUMN version BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE leastwise ADD COLUMN digest_key TEXT",
+        "UPDATE leastwise SET digest_key = '{random_key}'",
+        """CREATE TABLE suspensions (
+            kind TEXT NOT NULL, name TEXT NOT NULL, reason TEXT, made_by TEXT NOT NULL, since BIGINT NOT NULL,
+            PRIMARY KEY (kind, name)
+        )""",
+        """CREATE TABLE grants (
+            id TEXT PRIMARY KEY, person TEXT NOT NULL, ends BIGINT NOT NULL, uses_left BIGINT, body TEXT NOT NULL
+        )""",
+        "CREATE INDEX grants_of ON grants (person, ends)",
+        """CREATE TABLE approvals (
+            id TEXT PRIMARY KEY, person TEXT NOT NULL, call TEXT NOT NULL, basis TEXT NOT NULL, state TEXT NOT NULL,
+            asked BIGINT NOT NULL, expires BIGINT NOT NULL, body TEXT NOT NULL
+        )""",
+        "CREATE INDEX approvals_for ON approvals (call, expires)",
+        "CREATE INDEX approvals_of ON approvals (person, expires)",
+        # Each row has the meter's running total before and after it, so a window's sum takes two rows to find.
+        """CREATE TABLE spend (
+            meter TEXT NOT NULL, at BIGINT NOT NULL, total_before TEXT NOT NULL, total TEXT NOT NULL,
+            needed_until BIGINT NOT NULL, PRIMARY KEY (meter, at)
+        ) {stored_by_key}""",
     ),
 )
 FORMAT = len(MIGRATIONS)
@@ -41,5 +67,5 @@ def format_of(database: Reading, tables: set[str], name: str) -> int:
 def migrate(transaction: Reading, found: int, dialect: Mapping[str, object]) -> None:
     for step in MIGRATIONS[found:]:
         for statement in step:
-            transaction.execute(statement.format_map(dialect))
+            transaction.execute(statement.format(**dialect, random_key=secrets.token_hex(32)))
     transaction.execute("UPDATE leastwise SET format = ?", (FORMAT,))

@@ -1,8 +1,12 @@
 """Where the state is kept on disk, and who may read it."""
 
+import mmap
 import os
 from contextlib import suppress
 from pathlib import Path
+
+_MARK_SUFFIX = "-mark"
+_MARK_BYTES = 8
 
 
 def state_path(policy_file: str | os.PathLike[str], state: str | os.PathLike[str] | None) -> Path:
@@ -19,7 +23,7 @@ def default_folder(policy_folder: Path) -> Path:
 
 def files_of(path: Path) -> list[Path]:
     real = os.path.realpath(path)
-    return [path, *(Path(real + suffix) for suffix in ("-wal", "-shm", "-journal"))]
+    return [path, *(Path(real + suffix) for suffix in ("-wal", "-shm", "-journal", _MARK_SUFFIX))]
 
 
 def create_private(path: Path) -> None:
@@ -33,3 +37,17 @@ def create_private(path: Path) -> None:
         os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     if path.is_file() and not path.stat().st_size:
         path.chmod(0o600)
+
+
+def open_mark(path: Path) -> mmap.mmap:
+    """A few bytes that every process using the state has in memory. They tell of a change, and hold nothing."""
+    descriptor = os.open(os.path.realpath(path) + _MARK_SUFFIX, os.O_CREAT | os.O_RDWR, path.stat().st_mode & 0o666)
+    try:
+        if os.fstat(descriptor).st_size < _MARK_BYTES:
+            os.ftruncate(descriptor, _MARK_BYTES)
+            # As SQLite does with its own side files, so that an operator's `sudo` locks no gateway out.
+            if hasattr(os, "geteuid") and os.geteuid() == 0:
+                os.fchown(descriptor, path.stat().st_uid, path.stat().st_gid)
+        return mmap.mmap(descriptor, _MARK_BYTES)
+    finally:
+        os.close(descriptor)

@@ -18,7 +18,7 @@ class Callee:
         self,
         function: Callable[[Any], Any],
         background: Background,
-        timeout: float,
+        timeout: float | None,
         *,
         is_async: bool,
         must_time_out: bool,
@@ -67,10 +67,10 @@ class Callee:
             raise cut_off() from error
         except TimeoutError:
             if limit.expired():
-                raise too_slow(self._timeout) from None
+                raise too_slow(self._timeout or 0) from None
             raise
         if limit.expired():  # It swallowed the cancellation, so its answer may rest on half-done work.
-            raise too_slow(self._timeout)
+            raise too_slow(self._timeout or 0)
         return value
 
 

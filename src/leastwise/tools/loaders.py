@@ -14,7 +14,8 @@ from leastwise.tools.callee import too_slow
 class ToolLoader:
     """Loads through a read tool, with none of that tool's own rules."""
 
-    def __init__(self, tool: Port, definition: Definition, argument: str) -> None:
+    def __init__(self, tool: Port, definition: Definition, argument: str, *, ids_are_secret: bool) -> None:
+        self._ids_are_secret = ids_are_secret
         self._tool = tool
         self._definition = definition
         self._argument = argument
@@ -22,14 +23,14 @@ class ToolLoader:
     def run(self, record_id: str | int) -> object:
         arguments = self._arguments(record_id)
         try:
-            return arguments and record_in(self._tool.run((arguments, [])))
+            return arguments and record_in(self._tool.run((arguments, [str(record_id)] * self._ids_are_secret)))
         except ToolError:
             return None
 
     async def arun(self, record_id: str | int) -> object:
         arguments = self._arguments(record_id)
         try:
-            return arguments and record_in(await self._tool.arun((arguments, [])))
+            return arguments and record_in(await self._tool.arun((arguments, [str(record_id)] * self._ids_are_secret)))
         except ToolError:
             return None
 

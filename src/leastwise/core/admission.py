@@ -1,0 +1,199 @@
+"""Step 6 of a call, all in one transaction: recheck suspensions and grants, spend the approval and the budgets,
+and put the call on record. A refusal spends nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Protocol
+
+from leastwise.core import limits
+from leastwise.core.approvals import Approval, Request
+from leastwise.core.budgets import Meter, Spending
+from leastwise.core.masking import mask_arguments
+from leastwise.core.outcomes import Code, Decision
+from leastwise.core.party import UNKNOWN_TOOL, Party
+from leastwise.core.rules import Held, Route
+from leastwise.core.standing import Suspension, Target, suspended
+from leastwise.core.times import HOUR
+from leastwise.core.values import JsonObject, to_json
+from leastwise.core.world import Tidying
+
+_DENIED = "A person denied this call, so it did not run. Do not repeat it or work around it. Tell the user."
+
+
+@dataclass(slots=True)
+class Claim:
+    """One route along which a call passed its bounds, and what it would take from the store."""
+
+    route: Route
+    arguments: JsonObject
+    spending: Spending | None = None
+    request: Request | None = None
+
+    @property
+    def is_free(self) -> bool:
+        return self.spending is None and self.request is None and self.route.grant is None
+
+
+@dataclass(slots=True)
+class Admission:
+    """A request to the ledger port, which answers with a `Ruling`."""
+
+    party: Party
+    held: Held
+    claims: list[Claim]
+    """In the order to try them: those that need no approval come first."""
+    version: int
+    """That of the standing under which they were judged."""
+    commits: bool
+    under_way: Any = None
+    """The ledger's own note of a transaction that it has begun."""
+
+    def entry(self, claim: Claim) -> JsonObject:
+        held, secrets = self.held, self.party.secrets[self.held.name]
+        arguments = mask_arguments(claim.arguments, secrets) if secrets else claim.arguments
+        return self.party.entry(held.name, arguments, claim.route.role, held.line)
+
+
+@dataclass(slots=True)
+class Unfinished(Tidying):
+    """Asks the ledger how an admission ended, after its call was cancelled while it was being written."""
+
+    admission: Admission
+
+
+@dataclass(slots=True)
+class Ruling:
+    claim: Claim
+    refusal: Decision | None = None
+    receipt: object = None
+    """The row of the audit record, if the transaction wrote one."""
+    opened: Approval | None = None
+    cancelled: bool = False
+
+
+class Books(Protocol):
+    """The store, from inside the transaction."""
+
+    now: int
+
+    def suspensions(self) -> Mapping[Target, Suspension]: ...
+
+    def grant_is_in_force(self, grant: str) -> bool: ...
+
+    def use_grant(self, grant: str) -> None: ...
+
+    def spent(self, tools: tuple[str, ...], meter: Meter, since: int) -> tuple[Decimal, int | None]:
+        """The sum, and the moment of its earliest part."""
+
+    def charge(self, tool: str, meter: Meter, amount: Decimal, until: int) -> None: ...
+
+    def approval_for(self, request: Request) -> tuple[Approval, bool] | None:
+        """The one for this call that still counts, and whether it was asked for on the same basis."""
+
+    def unanswered(self, party: Party, since: int) -> tuple[int, int]:
+        """How many of the caller's requests are pending, and how many since then got no answer."""
+
+    def open_approval(self, party: Party, entry: JsonObject, request: Request) -> Approval: ...
+
+    def save(self, approval: Approval) -> None: ...
+
+    def record(self, entry: JsonObject) -> object: ...
+
+
+def admit(admission: Admission, books: Books) -> Ruling:
+    party, claims = admission.party, admission.claims
+    refusal = suspended(books.suspensions(), party.caller.id, party.conversation.agent, admission.held.name)
+    if refusal is not None:
+        return Ruling(claims[0], refusal)
+    asking: list[tuple[Claim, Request, Approval | None, bool]] = []
+    refusals: list[Ruling] = []
+    for claim in claims:
+        if claim.route.grant and not books.grant_is_in_force(claim.route.grant):
+            continue
+        approval, is_current = (claim.request and books.approval_for(claim.request)) or (None, False)
+        if approval and approval.state == "denied":
+            cause = f"{approval.decided_by} denied it"
+            return Ruling(claim, _refusal(claim, "approval_denied", _DENIED, cause, approval=approval))
+        # Before any asking, so that nobody is asked about a call that could not run.
+        if (refusal := _over_budget(claim, books)) is not None:
+            refusals.append(Ruling(claim, refusal))
+        elif claim.request is None or (approval and is_current and approval.state == "approved"):
+            return _go_ahead(admission, claim, approval, books) if admission.commits else Ruling(claim)
+        else:
+            asking.append((claim, claim.request, approval, is_current))
+    if asking:
+        return _ask(admission, *max(asking, key=lambda found: found[3]), books)
+    return (
+        refusals[0]
+        if refusals
+        else Ruling(claims[0], Decision("deny", "unknown_tool", UNKNOWN_TOOL, "its grant ended"))
+    )
+
+
+def _over_budget(claim: Claim, books: Books) -> Decision | None:
+    for draw in claim.spending.draws if claim.spending else ():
+        spent, oldest = books.spent(draw.budget.pool, draw.meter, books.now - draw.span)
+        if words := draw.shortfall(spent, oldest, books.now):
+            return Decision("deny", "over_budget", words, words, draw.budget.line, claim.route.role)
+    return None
+
+
+def _go_ahead(admission: Admission, claim: Claim, approval: Approval | None, books: Books) -> Ruling:
+    entry = admission.entry(claim)
+    if approval:
+        books.save(approval.after("use"))
+        entry["approval"] = approval.id
+    if claim.route.grant:
+        books.use_grant(claim.route.grant)
+        entry["grant"] = claim.route.grant
+    for meter, (amount, span) in claim.spending.charges.items() if claim.spending else ():
+        books.charge(admission.held.name, meter, amount, books.now + span)
+    return Ruling(claim, None, books.record(entry))
+
+
+def _ask(
+    admission: Admission, claim: Claim, request: Request, earlier: Approval | None, is_current: bool, books: Books
+) -> Ruling:
+    joined = earlier if is_current else None
+    entry = admission.entry(claim)
+    if joined is None or joined.state != "pending":
+        pending, ignored = books.unanswered(admission.party, books.now - HOUR)
+        pending -= earlier is not None and earlier.state == "pending"
+        if pending >= limits.PENDING_APPROVALS or (joined is None and ignored >= limits.UNANSWERED_PER_HOUR):
+            text = "Too many of this user's requests for approval are unanswered, so this one was not made."
+            return Ruling(claim, _refusal(claim, "over_budget", f"{text} Wait for a person to answer them.", text))
+        if len(to_json(entry["arguments"]).encode()) > limits.APPROVAL_BYTES:
+            text = f"This call needs approval, and a person cannot be shown over {limits.APPROVAL_BYTES // 1024} KiB."
+            return Ruling(claim, _refusal(claim, "out_of_bounds", f"{text} Split it into smaller calls.", text))
+    if not admission.commits:
+        return Ruling(claim, _waiting(claim, request, joined, None))
+    if joined:
+        if joined.state != "pending":
+            books.save(joined.after("repeat"))
+        return Ruling(claim, _waiting(claim, request, joined, None))
+
+    if earlier:
+        books.save(earlier.after("outdate"))
+    opened = books.open_approval(admission.party, entry, request)
+    decision = _waiting(claim, request, opened, earlier)
+    entry |= {"line": decision.line, "status": "pending", "code": decision.code, "cause": decision.cause}
+    return Ruling(claim, decision, books.record(entry | {"approval": opened.id}), opened)
+
+
+def _waiting(claim: Claim, request: Request, approval: Approval | None, outdated: Approval | None) -> Decision:
+    who = approval.who if approval else " and ".join(dict.fromkeys(need.who for need in request.needs))
+    changed = "Something that the call rests on has changed since it was last asked about. " if outdated else ""
+    text = f"{changed}This call needs approval from {who}, so it has not run."
+    if approval:
+        text += f" It is waiting as approval {approval.id}. A person must give that: you cannot."
+        text += " Tell the user, and repeat exactly this call once it has been given."
+    cause = f"the rule asks {who}" + (f", again: {outdated.id} is outdated" if outdated else "")
+    decision = _refusal(claim, "approval_required", text, cause, approval=approval)
+    decision.verdict = "ask"
+    return decision
+
+
+def _refusal(claim: Claim, code: Code, text: str, cause: str, *, approval: Approval | None = None) -> Decision:
+    line = claim.request.needs[0].line if claim.request else None
+    return Decision("deny", code, text, cause, line, claim.route.role, approval.id if approval else None)

@@ -1,0 +1,31 @@
+"""A session as the call sequence sees it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from leastwise.core.budgets import Conversation
+from leastwise.core.caller import Caller
+from leastwise.core.rules import Held
+from leastwise.core.selectors import Selector
+from leastwise.core.standing import Grant
+from leastwise.core.values import JsonObject
+from leastwise.core.world import World
+
+UNKNOWN_TOOL = "There is no such tool. Use only the tools that are listed."
+
+
+@dataclass(slots=True)
+class Party:
+    caller: Caller
+    conversation: Conversation
+    held: Mapping[str, Held]
+    held_with: Callable[[tuple[Grant, ...]], Mapping[str, Held]]
+    """What it holds while these grants are in force."""
+    secrets: Mapping[str, tuple[Selector, ...]]
+    """For every tool in the policy, held or not: where its secret arguments are."""
+    identity: JsonObject
+    """Who is calling, under which policy, as each audit entry names them."""
+    world: World
+
+    def entry(self, tool: str, arguments: JsonObject, role: str | None, line: int | None) -> JsonObject:
+        return {"event": "call", **self.identity, "tool": tool, "arguments": arguments, "role": role, "line": line}

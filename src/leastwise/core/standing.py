@@ -1,0 +1,67 @@
+"""What has been decided about a caller since the policy was written: suspensions and grants."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from leastwise.core.outcomes import Decision
+
+
+class Target(NamedTuple):
+    kind: str
+    """`caller`, `agent`, `tool` or `all`."""
+    name: str
+
+    def __str__(self) -> str:
+        return "everything" if self == EVERYTHING else f"the {self.kind} {self.name}"
+
+
+EVERYTHING = Target("all", "")
+
+
+@dataclass(frozen=True)
+class Suspension:
+    kind: str
+    name: str
+    reason: str | None
+    by: str
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A tool, or a set, added for a while to some of one caller's roles."""
+
+    id: str
+    caller: str
+    tenant: str | None
+    roles: tuple[str, ...]
+    tool: str
+    tools: tuple[str, ...]
+    """What `tool` stood for when it was granted. A tool that joins the set later is not covered."""
+    args: str | None
+    """Tighter rules for its arguments, as JSON."""
+    reason: str
+    by: str
+    since: datetime
+    ends_at: datetime
+    uses_left: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    suspensions: Mapping[Target, Suspension]
+    grants: tuple[Grant, ...]
+    """The caller's own, that are in force."""
+    version: int
+    """How many changes to either the store had seen."""
+
+
+def suspended(suspensions: Mapping[Target, Suspension], caller: str, agent: str | None, tool: str) -> Decision | None:
+    for target in (EVERYTHING, Target("caller", caller), Target("agent", agent or ""), Target("tool", tool)):
+        if found := suspensions.get(target):
+            text = f"{'This tool is' if target.kind == 'tool' else 'Calls are'} suspended, so the call did not run."
+            cause = f"{target} was suspended by {found.by}" + (f": {found.reason}" if found.reason else "")
+            return Decision("deny", "suspended", f"{text} Only an operator can lift that. Tell the user.", cause)
+    return None

@@ -1,0 +1,38 @@
+"""A grant's tighter arguments, read and checked as one more `narrow` of each role that it is added to."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+
+from leastwise.core.definitions import Definition
+from leastwise.policy.bound_reader import BoundReader
+from leastwise.policy.coherence import check_coherence
+from leastwise.policy.disk import Disk
+from leastwise.policy.faults import Faults
+from leastwise.policy.fit import fit
+from leastwise.policy.model import Policy, Role, Rule
+from leastwise.policy.reader import Reader
+from leastwise.policy.rule_reader import RuleReader
+from leastwise.policy.yaml_nodes import Node
+
+
+def grant_rule(policy: Policy, role: Role, tool: str, args: str, definitions: Mapping[str, Definition]) -> Rule:
+    """Raises PolicyError. A tool whose definition is not at hand is not fitted."""
+    faults = Faults("the grant")
+    read = Reader(faults)
+    rules = RuleReader(read, BoundReader(read, Disk(policy.folder), policy.records), policy.roles)
+    rule = rules.rule({"args": _node(json.loads(args), role.line)}, role.line, "grant", (tool,))
+    narrowed = replace(role, narrow={tool: (*role.narrow.get(tool, ()), rule)})
+    alone = replace(policy, tools={tool: policy.tools[tool]}, roles={role.name: narrowed})
+    check_coherence(alone, faults)
+    fit(replace(alone, records={}), {tool: definitions[tool]} if tool in definitions else {}, faults, risks=False)
+    faults.raise_if_any()
+    return rule
+
+
+def _node(value: object, line: int) -> Node:
+    if isinstance(value, dict):
+        return Node({key: _node(item, line) for key, item in value.items()}, line)
+    if isinstance(value, list):
+        return Node([_node(item, line) for item in value], line)
+    return Node(value, line, value if isinstance(value, str) else json.dumps(value))
