@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.clock import Clock  # noqa: E402
+from tests.support.postgres import Cluster  # noqa: E402
 from tests.support.project import Project  # noqa: E402
 
 settings.register_profile(
@@ -30,9 +31,17 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def each_store(request, project):
     """Runs a test once on each kind of state store. `project.guard` and `project.run` then use that store."""
+    if request.param == "postgres":
+        project.state_url = project.closing.enter_context(request.getfixturevalue("cluster").database())
     return request.param
 
 

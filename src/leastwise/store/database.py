@@ -22,6 +22,11 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+def wait_ends() -> float:
+    """When a wait for the store that starts now must end, by the monotonic clock."""
+    return time.monotonic() + WAIT_SECONDS
+
+
 class Position(NamedTuple):
     """A row of the audit record."""
 
@@ -38,7 +43,7 @@ class Rows(Protocol):
 
 class Reading(Protocol):
     def execute(self, sql: str, parameters: Sequence[object] = (), /) -> Rows:
-        """Run one statement, whose parameters are written `?`."""
+        """Run one statement, whose parameters are written `?`. Its failure may only show at a later one."""
 
 
 class Transaction(Reading, Protocol):
@@ -56,7 +61,10 @@ class Database(ABC):
 
     @abstractmethod
     def write(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
-        """Run `change` whole or not at all. A durable one is on the disk itself when this returns."""
+        """Run `change` whole or not at all. A durable one is on the disk itself when this returns.
+
+        `change` may be run again after an attempt that was undone, so it must act on nothing but the transaction.
+        """
 
     @abstractmethod
     async def awrite(self, change: Callable[[Transaction], T], *, durable: bool) -> T:

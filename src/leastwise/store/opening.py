@@ -12,4 +12,19 @@ State = str | os.PathLike[str] | None
 
 def database_for(policy_file: Path, state: State) -> Database:
     """Raises ValueError for a state that cannot be one. Nothing is opened yet."""
+    # With one slash too, which is what `Path` makes of a URL: as a file, it would have the password in its name.
+    if state is not None and os.fspath(state).lower().startswith(("postgresql:/", "postgres:/")):
+        return _postgres(os.fspath(state))
     return SQLite(state_path(policy_file, state))
+
+
+def _postgres(url: str) -> Database:
+    try:
+        import psycopg  # noqa: F401
+    except ImportError as error:
+        raise ValueError(
+            "A PostgreSQL state needs psycopg: install Leastwise with its `postgres` extra, `leastwise[postgres]`."
+        ) from error
+    from leastwise.store.postgres import Postgres
+
+    return Postgres(url)

@@ -50,6 +50,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 FORMAT = len(MIGRATIONS)
+FORMAT_QUERY = "SELECT max(format) FROM leastwise"
 
 
 def format_of(database: Reading, tables: set[str], name: str) -> int:
@@ -58,10 +59,13 @@ def format_of(database: Reading, tables: set[str], name: str) -> int:
         return 0
     if "leastwise" not in tables:
         raise StoreError(f"{name} is some other program's database")
-    found = database.execute("SELECT max(format) FROM leastwise").fetchone()[0]
+    return known_format(database.execute(FORMAT_QUERY).fetchone()[0], name)
+
+
+def known_format(found: int, name: str) -> int:
     if found not in range(1, FORMAT + 1):
         raise StoreError(f"{name} has format {found}, and this Leastwise reads up to format {FORMAT}: upgrade it")
-    return int(found)
+    return found
 
 
 def migrate(transaction: Reading, found: int, dialect: Mapping[str, object]) -> None:

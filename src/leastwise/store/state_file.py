@@ -13,7 +13,7 @@ def state_path(policy_file: str | os.PathLike[str], state: str | os.PathLike[str
     if state is None:
         return default_folder(Path(policy_file).absolute().parent) / "state.db"
     if "://" in os.fspath(state) or os.fspath(state) in ("", ":memory:"):
-        raise ValueError("The state must be the path of a file: this version keeps it in SQLite, on disk.")
+        raise ValueError("The state must be the path of a file, or a postgresql:// URL.")
     return Path(state).expanduser().absolute()
 
 
