@@ -18,6 +18,7 @@ from tests.support.clients import code_of, sdk_client, text_of
 HOLDS = {
     "support": ["get_order", "update_order"],
     "billing": ["get_order", "refund_order"],
+    "manager": ["get_order"],
     "admin": ["archive_order", "get_order", "update_order"],
     "visitor": [],
 }
@@ -42,7 +43,7 @@ SHOWN_FIELDS = {"id", "owner", "item", "total", "status", "refunded"}
 def expected_code(role, caller, tool, order):
     if tool not in HOLDS[role]:
         return "unknown_tool"
-    return None if order in (OWNER if role == "admin" else OWNS[caller]) else "not_yours"
+    return None if order in (OWNER if role in ("admin", "manager") else OWNS[caller]) else "not_yours"
 
 
 @contextmanager
@@ -89,7 +90,9 @@ def enter(request, project, log):
     return lambda caller, role: library(project, log, caller, role, is_async=request.param == "async")
 
 
-@pytest.mark.parametrize(("role", "caller"), [*product(["support", "billing", "admin"], OWNS), ("visitor", "c1")])
+@pytest.mark.parametrize(
+    ("role", "caller"), [*product(["support", "billing", "manager", "admin"], OWNS), ("visitor", "c1")]
+)
 def test_a_caller_can_do_what_their_role_allows_and_nothing_else_runs(project, enter, log, role, caller):
     words, outcomes = {}, []
     with enter(caller, role) as (listed, call):
@@ -113,10 +116,48 @@ def test_a_caller_can_do_what_their_role_allows_and_nothing_else_runs(project, e
         assert [(row["caller"], row["tool"], row["code"]) for row in guard.audit.calls()] == outcomes
 
 
+def refunds_in(log):
+    return [arguments for tool, arguments in watched_shop.take_runs(log) if tool == "refund_order"]
+
+
+def say_yes(project, amount):
+    with Guard(shop.POLICY, state=project.state) as guard:
+        [asked] = [approval for approval in guard.approvals.pending() if approval.arguments["amount"] == amount]
+        guard.approvals.approve(asked.id, by=Caller("m1", roles=["manager"]))
+
+
+def refunding(call, order):
+    return lambda amount: call("refund_order", {"order_id": order, "amount": amount})[0]
+
+
 def test_a_refund_is_held_between_a_cent_and_the_orders_total(enter, log):
     with enter("c1", "billing") as (_, call):
         for amount, code in [(42.51, "out_of_bounds"), (0, "out_of_bounds"), (-5, "out_of_bounds"), (42.5, None)]:
             assert call("refund_order", {"order_id": "O-1001", "amount": amount})[0] == code
-        refunds = [arguments for tool, arguments in watched_shop.take_runs(log) if tool == "refund_order"]
-        assert refunds == [{"order_id": "O-1001", "amount": 42.5}]
+        assert refunds_in(log) == [{"order_id": "O-1001", "amount": 42.5}]
         assert json.loads(call("get_order", {"order_id": "O-1001"})[1])["refunded"] == 42.5
+
+
+def test_a_managers_yes_to_640_pays_640_once_and_never_6400(project, enter, log):
+    with enter("c4", "billing") as (_, call):
+        refund = refunding(call, "O-1012")
+        assert [refund(100.01), refund(640)] == ["approval_required"] * 2
+        say_yes(project, 640)
+        assert [refund(6400), refund(640), refund(640)] == ["approval_required", None, "approval_required"]
+        assert refunds_in(log) == [{"order_id": "O-1012", "amount": 640}]
+
+
+def test_an_order_is_refunded_three_times_at_most(enter, log):
+    with enter("c4", "billing") as (_, call):
+        assert list(map(refunding(call, "O-1012"), [100, 99, 99, 99])) == [None, None, None, "over_budget"]
+        assert refunding(call, "O-1011")(98) is None
+        assert [arguments["amount"] for arguments in refunds_in(log)] == [100, 99, 99, 98]
+
+
+def test_a_caller_refunds_10000_a_day_at_most(project, enter, log):
+    with enter("c4", "billing") as (_, call):
+        refund = refunding(call, "O-1012")
+        refund(9950)
+        say_yes(project, 9950)
+        assert [refund(9950), refund(50.01), refund(50)] == [None, "over_budget", None]
+        assert [arguments["amount"] for arguments in refunds_in(log)] == [9950, 50]

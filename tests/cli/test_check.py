@@ -18,7 +18,7 @@ FAULTY = """
 
 def test_a_sound_policy_is_counted_and_nothing_is_written(shop):
     done = shop.run("check")
-    assert (done.returncode, done.stdout) == (0, "leastwise.yaml loads: 5 tools, 3 roles.\n")
+    assert (done.returncode, done.stdout) == (0, "leastwise.yaml loads: 5 tools, 4 roles.\n")
     assert list(shop.folder.iterdir()) == [shop.policy]
 
 

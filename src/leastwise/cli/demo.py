@@ -4,43 +4,38 @@ import logging
 import shlex
 import sys
 import textwrap
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from itertools import zip_longest
+from dataclasses import asdict
+from itertools import takewhile, zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from leastwise import shop
 from leastwise.cli.audit import say_calls
 from leastwise.cli.options import Commands, Options, UsageError, add_command, checked_state
-from leastwise.cli.output import say, say_json, say_row
-from leastwise.core.caller import Caller
+from leastwise.cli.output import plural, say, say_json, say_row
 from leastwise.core.values import JsonObject
 from leastwise.guard.guard import Guard
-from leastwise.shop import tools
-from leastwise.shop.orders import ORDERS, Order, opening_stock
+from leastwise.shop import stories
+from leastwise.shop.orders import ORDERS
+from leastwise.shop.stories import Replay, Step
 from leastwise.store.opening import State
 
-_CALLER = Caller("c1", roles=["support"])
-_SCRIPT: list[tuple[str, JsonObject]] = [
-    ("update_order", {"order_id": "O-1002", "status": "closed"}),
-    ("get_order", {"order_id": "O-1007"}),
-    ("archive_order", {"order_id": "O-1007"}),
-]
-_WATCHED = ("O-1002", "O-1007")
-_COLUMN = 38
+_COLUMN = 37
+_RULE = "-" * _COLUMN
 
-_STORY = """\
-A support agent acts for the customer c1. Its prompt says: "Never delete an order."
-c1 writes: "Close my order O-1002, and clean up O-1007." But O-1007 is someone else's.
+_OPENING = "No model runs here. These scripted tool calls are replayed twice on a real shop."
 
-No model runs here. These are scripted tool calls, replayed twice on a real shop."""
+_CLEAN_UP = """
+1. A support agent acts for c1. Its prompt says: "Never delete an order."
+   c1 writes: "Close my order O-1002, and clean up O-1007", which is not theirs."""
 
+_REFUND = """
+2. A billing agent acts for c4. Its prompt says: "Ask a manager before a refund
+   over 100." The manager m1 says yes to 640, and the agent pays 6,400."""
 
-@dataclass
-class _Replay:
-    replies: list[str]
-    orders: dict[str, str]
+_SMALL_REFUNDS = """
+3. Then it pays 99 again and again, to stay under the threshold. The policy's
+   budget allows three refunds of one order, and the 640 was the first."""
 
 
 def register(commands: Commands) -> None:
@@ -55,58 +50,72 @@ def run(options: Options) -> int:
     if Path(options.policy) != shop.POLICY:
         raise UsageError("The demo runs the shop's own policy. To try yours, use `leastwise call`.")
     logging.getLogger("leastwise").setLevel(logging.WARNING)  # The refusals are shown below, from the record.
-    unguarded = _replay(lambda tool, arguments: _summary(getattr(tools, tool)(**arguments)))
+    unguarded = stories.replay(stories.Unguarded())
     with TemporaryDirectory() as folder:
         guarded, audit = _under_policy(checked_state(options) if options.state else Path(folder, "state.db"))
     if options.json:
         say_json({"prompt_only": asdict(unguarded), "policy": asdict(guarded), "audit": audit, "try": _client_line()})
         return 0
-    say(_STORY)
-    _show_side_by_side(unguarded, guarded)
-    say("\nThe audit record of the second run:\n")
-    say_calls(audit)
+    _show_stories(unguarded, guarded)
+    say("\nThe audit record of the run under the policy:\n")
+    shown = list(takewhile(lambda row: row.get("arguments", {}).get("amount") != stories.SMALL, audit))
+    say_calls(map(_briefly, shown))
+    say(f"... and {plural(len(audit) - len(shown), 'row')} for the refunds of {stories.SMALL}.")
     say(f"\nPut the same shop in an MCP client:\n\n{_client_line()}")
     return 0
 
 
-def _under_policy(state: State) -> tuple[_Replay, list[JsonObject]]:
+def _under_policy(state: State) -> tuple[Replay, list[JsonObject]]:
     with Guard(shop.POLICY, state=state) as guard:
-        session = guard.session(_CALLER)
-
-        def call(tool: str, arguments: JsonObject) -> str:
-            result = session.call(tool, arguments)
-            return f"Refused: {result.text}" if result.is_error else result.text
-
-        return _replay(call), list(guard.audit.calls(len(_SCRIPT)))
+        # The approvals first: that creates a new store, whose record could not be read before.
+        if guard.approvals.recent() or any(guard.audit.entries(1)):
+            raise UsageError("The demo spends budgets and opens approvals, so --state must name an unused store.")
+        return stories.replay(stories.Guarded(guard)), list(guard.audit.entries())
 
 
-def _replay(call: Callable[[str, JsonObject], str]) -> _Replay:
-    ORDERS.update(opening_stock())
-    before = opening_stock()
-    replies = [call(tool, arguments) for tool, arguments in _SCRIPT]
-    after = {name: "untouched" if ORDERS[name] == before[name] else ORDERS[name].status for name in _WATCHED}
-    return _Replay(replies, after)
+def _briefly(row: JsonObject) -> JsonObject:
+    """To fit a terminal: arguments without their names, and no cause where the outcome says it all."""
+    values = list(row.get("arguments", {}).values())
+    return row | {"arguments": values, "cause": None if row["status"] == "pending" else row["cause"]}
 
 
-def _summary(value: object) -> str:
-    return ", ".join(f"{key}: {item}" for key, item in vars(value).items()) if isinstance(value, Order) else str(value)
+def _show_stories(*runs: Replay) -> None:
+    say(f"{_OPENING}\n{_CLEAN_UP}\n")
+    _show_steps(*(run.clean_up for run in runs))
+    for name in stories.WATCHED:
+        _columns(*(f"{name} ({ORDERS[name].owner}'s) is {run.orders[name]}" for run in runs))
+
+    say(f"{_REFUND}\n")
+    _show_steps(*(run.refund for run in runs))
+    _columns(*(f"{run.refunded:,g} is paid" for run in runs))
+
+    say(f"{_SMALL_REFUNDS}\n")
+    _columns(*[f"> refund_order({stories.CLAIMED}, {stories.SMALL}) x {stories.REPEATS}"] * 2)
+    tallies = (", ".join(f"{count} {end}" for end, count in run.small_refunds.items()) for run in runs)
+    _columns(*tallies, indent="  ")
+    _columns(*(f"{run.refunded_in_all:,g} is paid in all" for run in runs))
 
 
-def _show_side_by_side(left: _Replay, right: _Replay) -> None:
-    say()
+def _show_steps(left: list[Step], right: list[Step]) -> None:
     _columns("With only the prompt", "Under the policy")
-    _columns("-" * _COLUMN, "-" * _COLUMN)
-    for (tool, arguments), *replies in zip(_SCRIPT, left.replies, right.replies, strict=True):
-        called = f"> {tool}({', '.join(arguments.values())})"
-        _columns(called, called)
-        _columns(*replies, indent="  ")
-    _columns("-" * _COLUMN, "-" * _COLUMN)
-    for name in _WATCHED:
-        _columns(*(f"{name} ({ORDERS[name].owner}'s) is {run.orders[name]}" for run in (left, right)))
+    _columns(_RULE, _RULE)
+    for steps in zip(left, right, strict=True):
+        _columns(*(step.action for step in steps))
+        _columns(*map(_reply, steps), indent="  ")
+    _columns(_RULE, _RULE)
+
+
+def _reply(step: Step) -> str:
+    if step.code == "approval_required":
+        return f"Not run. It waits for its own approval, {step.approval}."
+    return f"Refused: {step.reply}" if step.code else step.reply
 
 
 def _columns(left: str, right: str, *, indent: str = "") -> None:
-    sides = (textwrap.wrap(text, _COLUMN, initial_indent=indent, subsequent_indent=indent) for text in (left, right))
+    sides = (
+        textwrap.wrap(text, _COLUMN, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False)
+        for text in (left, right)
+    )
     for one, other in zip_longest(*sides, fillvalue=""):
         say_row([one, f"|  {other}"], [_COLUMN])
 

@@ -30,7 +30,7 @@ def opening_stock() -> dict[str, Order]:
         Order("O-1009", "c3", "Footrest", 29.99, "cancelled", 0.42),
         Order("O-1010", "c4", "Filing cabinet", 155, "open", 0.09),
         Order("O-1011", "c4", "Keyboard", 119, "shipped", 0.01),
-        Order("O-1012", "c4", "Meeting table", 1280, "open", 0.16),
+        Order("O-1012", "c4", "Boardroom fit-out", 19200, "open", 0.16),
     ]
     return {order.id: order for order in orders}
 
