@@ -40,7 +40,7 @@ def test_a_summary_is_not_cut_at_the_dot_in_a_files_name():
     assert "leastwise.lock" in parser().format_help()
 
 
-@pytest.mark.parametrize(("words", "listed"), [((), "demo"), (("audit",), "verify")])
+@pytest.mark.parametrize(("words", "listed"), [((), "demo"), (("audit",), "verify"), (("grants",), "revoke")])
 def test_half_a_command_shows_what_can_follow(project, words, listed):
     done = project.run(*words)
     assert (done.returncode, done.stdout) == (2, "")
@@ -64,6 +64,9 @@ def test_the_version_is_the_packages(project):
         (("check", "--policy", "~nobody-by-this-name/p.yaml"), "cannot read the policy"),
         (("audit", "list", "--state", "~nobody-by-this-name/s.db"), "home"),
         (("audit", "list", "--last", "0"), "above zero"),
+        (("approvals", "list", "--as", "m1"), "both --as and --role"),
+        (("approvals", "list", "--all", *WHO), "not both"),
+        (("approvals", "approve", "ap-0", "--as", "", "--role", "manager"), "not empty"),
         (("demo", "--policy", "leastwise.yaml"), "leastwise call"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, tuple) else "",

@@ -53,10 +53,17 @@ def add_command(
     return parser
 
 
-def add_caller(parser: argparse.ArgumentParser) -> None:
-    who = parser.add_argument_group("who is calling")
-    who.add_argument("--as", dest="caller", required=True, metavar="ID", help="the caller's id")
-    who.add_argument("--role", action="append", required=True, help="a role of theirs; may be repeated")
+def add_group(commands: Commands, name: str, summary: str, example: str) -> Commands:
+    """A command that has actions. `example` is what follows its name."""
+    group = add_command(commands, name, summary, f"leastwise {name} {example}", None)
+    group.set_defaults(group=group)
+    return group.add_subparsers(title="actions", metavar="ACTION")
+
+
+def add_caller(parser: argparse.ArgumentParser, title: str = "who is calling", *, required: bool = True) -> None:
+    who = parser.add_argument_group(title)
+    who.add_argument("--as", dest="caller", required=required, metavar="ID", help="their id")
+    who.add_argument("--role", action="append", required=required, help="a role of theirs; may be repeated")
     who.add_argument(
         "--attr",
         action="append",
@@ -128,4 +135,15 @@ def caller_of(options: Options) -> Caller:
     if more:
         raise UsageError("A caller has one tenant.")
     attrs = {key: found[0] if len(found) == 1 else found for key, found in values.items()}
-    return Caller(options.caller, options.role, tenant, attrs)
+    try:
+        return Caller(options.caller, options.role, tenant, attrs)
+    except ValueError as error:
+        raise UsageError(error) from None
+
+
+def optional_caller_of(options: Options) -> Caller | None:
+    if options.caller is not None and options.role:
+        return caller_of(options)
+    if options.caller is not None or options.role or options.attr or options.agent:
+        raise UsageError("To name a person, give both --as and --role.")
+    return None

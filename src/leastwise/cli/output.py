@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
 
 from leastwise.core.values import printable
 
@@ -15,12 +16,21 @@ def say(text: str = "") -> None:
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 
 
+def say_line(text: str) -> None:
+    """Exactly one line, whatever the names in it hold."""
+    say(printable(text))
+
+
 def warn(text: str) -> None:
     print(f"leastwise: {printable(text)}", file=sys.stderr)
 
 
 def say_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    print(json.dumps(document, indent=2, default=_moment))
+
+
+def _moment(when: datetime) -> str:
+    return when.isoformat(timespec="milliseconds")
 
 
 def say_json_array(items: Iterable[object]) -> None:
@@ -28,7 +38,7 @@ def say_json_array(items: Iterable[object]) -> None:
     separator = "["
     try:
         for item in items:
-            print(f"{separator}\n  {json.dumps(item)}", end="")
+            print(f"{separator}\n  {json.dumps(item, default=_moment)}", end="")
             separator = ","
     finally:
         print("[]" if separator == "[" else "\n]")
