@@ -1,15 +1,13 @@
 """Writes that wait for the disk share one transaction, and so one sync."""
 
-import os
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
-from leastwise.store.database import WAIT_SECONDS, Transaction
+from leastwise.store.database import StoreError, Transaction, wait_ends
 
 _LARGEST_GROUP = 256
 _IDLE_SECONDS = 5.0
@@ -19,7 +17,7 @@ _IDLE_SECONDS = 5.0
 class Write:
     change: Callable[[Transaction], Any]
     durable: bool
-    deadline: float = field(default_factory=lambda: time.monotonic() + WAIT_SECONDS)
+    deadline: float = field(default_factory=wait_ends)
     outcome: Future[Any] = field(default_factory=Future)
 
 
@@ -28,24 +26,21 @@ class Writer:
 
     def __init__(self, commit: Callable[[list[Write]], None]) -> None:
         self._commit = commit
-        self._reset()
-
-    def _reset(self) -> None:
         self._waiting: deque[Write] = deque()
         self._changed = threading.Condition()
-        self._thread: threading.Thread | None = None
-        self._process_id = os.getpid()
+        self._is_working = False
 
     def submit(self, write: Write) -> Future[Any]:
-        if self._process_id != os.getpid():
-            self._reset()  # After a fork, the thread and its writes are the parent's.
         write.outcome.set_running_or_notify_cancel()  # From here on, whoever waits cannot call it off.
         with self._changed:
+            if not self._is_working:
+                try:
+                    threading.Thread(target=self._work, name="leastwise-store", daemon=True).start()
+                except RuntimeError as error:
+                    raise StoreError(f"cannot write to the state: {error}") from error
+                self._is_working = True
             self._waiting.append(write)
             self._changed.notify()
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._work, name="leastwise-store", daemon=True)
-                self._thread.start()
         return write.outcome
 
     def _work(self) -> None:
@@ -60,5 +55,5 @@ class Writer:
     def _next_group(self) -> list[Write]:
         with self._changed:
             if not self._changed.wait_for(lambda: self._waiting, _IDLE_SECONDS):
-                self._thread = None
+                self._is_working = False
             return [self._waiting.popleft() for _ in range(min(len(self._waiting), _LARGEST_GROUP))]

@@ -157,9 +157,6 @@ class Postgres(Database):
             with suppress(StoreError):
                 link.execute("ROLLBACK").fetchone()
             raise
-        except BaseException:
-            link.close()
-            raise
 
     def _connect(self, deadline: float) -> Link:
         link = Link(self._address, deadline)

@@ -12,7 +12,7 @@ from typing import Any
 
 import psycopg
 from psycopg.adapt import Transformer
-from psycopg.pq import DiagnosticField, ExecStatus
+from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
 from leastwise.store.database import StoreError
@@ -67,6 +67,10 @@ class Link:
     @property
     def is_closed(self) -> bool:
         return self._connection.closed
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._awaited and self._wire.transaction_status == TransactionStatus.IDLE
 
     def close(self) -> None:
         self._connection.close()

@@ -49,10 +49,10 @@ class Pool:
 
     def give_back(self, link: Link | None) -> None:
         with self._lock:
-            if link and self._closed:
-                link.close()
-            elif link and not link.is_closed:
+            if link and link.is_idle and not self._closed:
                 self._idle.append(link)
+            elif link:
+                link.close()
         self._places.release()
 
     async def off_the_loop(self, work: Callable[[], T]) -> T:

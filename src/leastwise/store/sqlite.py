@@ -14,7 +14,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from leastwise.store import chain, schema
-from leastwise.store.database import ABSENT_SECONDS, WAIT_SECONDS, Database, Position, Reading, StoreError, Transaction
+from leastwise.store.database import (
+    ABSENT_SECONDS,
+    WAIT_SECONDS,
+    Database,
+    Position,
+    Reading,
+    StoreError,
+    Transaction,
+    wait_ends,
+)
 from leastwise.store.groups import Write, Writer
 from leastwise.store.state_file import create_private, files_of, open_mark
 
@@ -118,9 +127,10 @@ class SQLite(Database):
 
     def _open_reader(self) -> None:
         """Reads have a connection of their own, so that they do not wait while a write is being synced."""
+        deadline = wait_ends()
         with self._read_lock:
-            self._close_reader()
-            deadline = time.monotonic() + WAIT_SECONDS
+            if not self._can_read():
+                self._close_reader()
             while self._reader is None:
                 try:
                     self._reader = self._connect()
@@ -188,10 +198,14 @@ class SQLite(Database):
                 connection.execute("BEGIN IMMEDIATE")
                 value = change(connection)
                 tip = chain.tip_of(connection, 0)
-                (version,) = connection.execute("SELECT version FROM leastwise").fetchone()
+                version, found = connection.execute("SELECT version, format FROM leastwise").fetchone()
+                schema.known_format(found, self.name)  # A later release may have migrated it since we connected.
             connection.tip, connection.version = tip, version
             connection.trusted_until = time.monotonic() + _TRUSTED_SECONDS
             return value
+        except StoreError:
+            self._disconnect()
+            raise
         except (sqlite3.Error, OSError) as error:
             if _is_busy(error):
                 raise _Busy(f"{self.path} is locked by another process") from error
@@ -299,5 +313,11 @@ def _after_fork() -> None:
     _forking.release()
 
 
+def _after_fork_in_child() -> None:
+    for database in _held_over_fork:
+        database._writer = Writer(database._commit)  # The thread, and the writes that wait for it, are the parent's.
+    _after_fork()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child)

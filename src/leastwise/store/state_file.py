@@ -2,11 +2,13 @@
 
 import mmap
 import os
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 _MARK_SUFFIX = "-mark"
 _MARK_BYTES = 8
+_creating = threading.Lock()
 
 
 def state_path(policy_file: str | os.PathLike[str], state: str | os.PathLike[str] | None) -> Path:
@@ -32,8 +34,8 @@ def create_private(path: Path) -> None:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         if path.parent == default_folder(path.parent.parent):
             (path.parent / ".gitignore").write_text("*\n")
-    # Never opened if it exists: closing any descriptor of a file drops this process's locks on it.
-    with suppress(FileExistsError):
+    # Closing any descriptor of a file drops this process's locks on it, so no thread may have it open yet.
+    with _creating, suppress(FileExistsError):
         os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
     if path.is_file() and not path.stat().st_size:
         path.chmod(0o600)
