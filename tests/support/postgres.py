@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from urllib.parse import quote
@@ -33,6 +33,12 @@ def _programs():
     """Debian keeps the server's programs off the PATH."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
     return Path(need(str(found[-1]) if found else "initdb", "install the `postgresql` package")).resolve().parent
+
+
+def _signal_all(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
 
 
 class Cluster:
@@ -93,16 +99,14 @@ class Cluster:
     def frozen(self):
         """The server takes connections and statements, and answers none."""
         with self.connect() as admin:
-            query = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND datname IS NOT NULL"
+            query = "SELECT pid FROM pg_stat_activity WHERE application_name = 'leastwise'"
             pids = [pid for (pid,) in admin.execute(query)]
         pids.append(int((self.folder / "data" / "postmaster.pid").read_text().split()[0]))
         try:
-            for pid in pids:
-                os.kill(pid, signal.SIGSTOP)
+            _signal_all(pids, signal.SIGSTOP)
             yield
         finally:
-            for pid in pids:
-                os.kill(pid, signal.SIGCONT)
+            _signal_all(pids, signal.SIGCONT)
 
     def url(self, database="postgres", user="owner", password=PASSWORD):
         return f"postgresql://{user}:{password}@{quote(str(self.folder), safe='')}:5432/{database}"
