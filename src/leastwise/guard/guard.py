@@ -11,7 +11,7 @@ from leastwise.core.budgets import Conversation
 from leastwise.core.caller import Caller, names_in
 from leastwise.core.definitions import Definition
 from leastwise.core.party import Party
-from leastwise.core.standing import Suspension
+from leastwise.core.standing import Grant, Suspension
 from leastwise.core.world import World
 from leastwise.guard import locking, sources, suspensions
 from leastwise.guard.announcing import Announcer
@@ -19,6 +19,7 @@ from leastwise.guard.approvals import Approvals
 from leastwise.guard.asking import Confirm
 from leastwise.guard.grants import Grants
 from leastwise.guard.session import Session
+from leastwise.guard.webhook import Sender
 from leastwise.guard.wiring import HostLoaders, Wiring, check_loaders
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
@@ -62,10 +63,13 @@ class Guard:
         self._database = database = database_for(self.policy.path, state)
         self.background = Background()
         self.approvals, self.grants, self.audit = Approvals(database), Grants(database), History(database)
-        audit, announcer = Audit(database), Announcer([on_pending] if on_pending else [], self.background)
+        webhook = Sender.of(self.policy.webhook, faults) if self.policy.webhook else None
+        listeners = [it for it in (on_pending, webhook.send if webhook else None) if it is not None]
+        audit, announcer = Audit(database), Announcer(listeners, self.background)
+        self._standings = Standings(database)
         self._store_ports = (
             audit,
-            Standings(database),
+            self._standings,
             Ledger(database, audit.floods, self.policy.path.name, announcer.announce),
         )
         reserved = [self.policy.path, self.policy.lock_path, default_folder(folder), *database.files()]
@@ -77,7 +81,7 @@ class Guard:
         upstreams = {name: Upstream(server, folder, self.background) for name, server in self.policy.servers.items()}
         self._wiring = Wiring(self.policy, code, loaders, upstreams, self.background)
         self._assemble(faults)
-        self._close = weakref.finalize(self, _shut_down, self.background, audit, database)
+        self._close = weakref.finalize(self, _shut_down, announcer, self.background, audit, database)
 
     def _assemble(self, faults: Faults) -> None:
         lock = read_lock(self.policy.lock_path)
@@ -144,6 +148,10 @@ class Guard:
     def suspensions(self) -> list[Suspension]:
         return suspensions.current(self._database)
 
+    async def agrants_of(self, caller: Caller) -> tuple[Grant, ...]:
+        """The caller's grants that are in force. It is cheap enough to poll."""
+        return (self._standings.known(caller) or await self._standings.arun(caller)).grants
+
     def lock(self) -> locking.Locked:
         """Record every tool's definition, the host's too, in `leastwise.lock`. Later sessions go by it."""
         locked = locking.lock(self.policy, self._wiring.code, Faults(str(self.policy.path)))
@@ -163,7 +171,8 @@ class Guard:
         self.close()
 
 
-def _shut_down(background: Background, audit: Audit, database: Database) -> None:
+def _shut_down(announcer: Announcer, background: Background, audit: Audit, database: Database) -> None:
+    announcer.finish()
     # In this order, so that calls which are cut off can still be recorded.
     background.close()
     audit.floods.write_counts()

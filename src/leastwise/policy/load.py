@@ -31,6 +31,7 @@ from leastwise.policy.model import (
 from leastwise.policy.reader import Reader
 from leastwise.policy.rule_reader import RuleReader
 from leastwise.policy.server_reader import read_sandbox, read_server
+from leastwise.policy.webhook_reader import read_webhook
 from leastwise.policy.yaml_nodes import Node, parse, too_large
 
 _TOOL_NAME = re.compile(rf"[A-Za-z0-9_-]{{1,{limits.TOOL_NAME_LENGTH}}}")
@@ -89,7 +90,8 @@ class _Sections:
             for name, node in sections["agents"].items()
         }
         named = agents if "agents" in self._top else None
-        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named)
+        webhook = read_webhook(self._read, self._top["approvals"]) if sections["approvals"] else None
+        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named, webhook)
 
     def _tool(self, name: str, node: Node, keys: dict[str, Node], pool: tuple[str, ...]) -> PolicyTool:
         read = self._read

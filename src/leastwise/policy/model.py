@@ -1,7 +1,7 @@
 """A policy as it was read: immutable, with the line of everything that can be at fault."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from leastwise.core.ownership import Ownership
@@ -45,6 +45,19 @@ class Server:
     line: int
     variables: Mapping[str, int]
     """Each `${VAR}` that it needs, and the line that names it."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    text: str = field(repr=False)
+    line: int
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: Setting
+    secret: Setting
+    variables: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -119,6 +132,7 @@ class Policy:
     """The tools that each name stands for: a set's members, or a tool alone."""
     roles: Mapping[str, Role]
     agents: Mapping[str, frozenset[str]] | None
+    webhook: Webhook | None
 
     @property
     def folder(self) -> Path:

@@ -18,11 +18,7 @@ def read_server(read: Reader, name: str, node: Node) -> Server:
     variables: dict[str, int] = {}
 
     def setting(item: Node, what: str) -> str:
-        text = read.setting(item, what) or ""
-        variables.update(dict.fromkeys(VARIABLE.findall(text), item.line))
-        if "${" in VARIABLE.sub("", text):
-            read.faults.add(item.line, f"{what} has a variable that we cannot read", "Write it as `${NAME}`.")
-        return text
+        return read_setting(read, item, what, variables) or ""
 
     command = keys.get("command")
     if command is not None and not (isinstance(command.value, list) and command.value):
@@ -36,6 +32,16 @@ def read_server(read: Reader, name: str, node: Node) -> Server:
             read.faults.add(value.line, f"`{shorten(key)}` cannot name a variable", "Write `NAME: value`.")
         env[key] = setting(value, f"`{shorten(key)}`")
     return Server(name, parts, env, node.line, variables)
+
+
+def read_setting(read: Reader, node: Node, what: str, variables: dict[str, int]) -> str | None:
+    """Each variable that it names is added to `variables`, with its line."""
+    text = read.setting(node, what)
+    variables.update(dict.fromkeys(VARIABLE.findall(text or ""), node.line))
+    if "${" in VARIABLE.sub("", text or ""):
+        read.faults.add(node.line, f"{what} has a variable that we cannot read", "Write it as `${NAME}`.")
+        return None
+    return text
 
 
 def read_sandbox(read: Reader, node: Node | None) -> None:

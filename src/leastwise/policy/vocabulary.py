@@ -13,7 +13,7 @@ class Keys:
 EFFECTS = ("read", "write", "delete", "send")
 
 POLICY = Keys(
-    ("version", "servers", "records", "tools", "sets", "roles", "agents"),
+    ("version", "servers", "records", "tools", "sets", "roles", "agents", "approvals"),
     unsupported=("expires", "databases", "tests"),
 )
 SERVER = Keys(("command", "env", "sandbox"), unsupported=("url", "headers"))
@@ -32,6 +32,9 @@ RESULT = Keys(("record", "rows", "max_rows", "fields", "max_bytes"))
 
 ROLE = Keys(("tools", "grantable", "narrow", "records"))
 AGENT = Keys(("tools",))
+
+APPROVALS = Keys(("webhook",))
+WEBHOOK = Keys(("url", "secret"))
 
 VALUE_BOUNDS = ("one_of", "min", "max", "max_length", "matches", "hosts", "domains")
 BOUNDS = (*VALUE_BOUNDS, "under", "except", "folders", "record", "each", "fields", "total")

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from leastwise.policy.faults import Faults
@@ -34,10 +35,10 @@ class Launch:
     @staticmethod
     def of(server: Server) -> "Launch":
         """Raises LookupError if a variable is not set."""
-        if unset := unset_variables(server):
+        if unset := _unset(server.variables):
             raise LookupError(f"the environment variable {unset[0]} is not set")
-        command = [_expanded(part) for part in server.command]
-        declared = {name: _expanded(value) for name, value in server.env.items()}
+        command = [expanded(part) for part in server.command]
+        declared = {name: expanded(value) for name, value in server.env.items()}
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         values = [os.environ[name] for name in server.variables if name not in _BASE_ENVIRONMENT]
         values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
@@ -51,18 +52,23 @@ def lines_of(secrets: list[str]) -> list[str]:
     return [line for secret in secrets for line in secret.splitlines() if len(line) >= _SHORTEST_SECRET]
 
 
-def unset_variables(server: Server) -> list[str]:
-    return [name for name in server.variables if name not in os.environ]
+def _unset(variables: Mapping[str, int]) -> list[str]:
+    return [name for name in variables if name not in os.environ]
 
 
 def check_variables(server: Server, faults: Faults) -> None:
-    for name in unset_variables(server):
+    are_set(f"the server `{server.name}`", server.variables, faults)
+
+
+def are_set(whose: str, variables: Mapping[str, int], faults: Faults) -> bool:
+    """Adds a fault for each that is not."""
+    unset = _unset(variables)
+    for name in unset:
         hint = "Set it where Leastwise is started. In an MCP client, that is the `env` of its entry."
-        faults.add(
-            server.variables[name], f"the server `{server.name}` needs the variable {name}, which is not set", hint
-        )
+        faults.add(variables[name], f"{whose} needs the variable {name}, which is not set", hint)
+    return not unset
 
 
-def _expanded(setting: str) -> str:
+def expanded(setting: str) -> str:
     path = os.path.expanduser(setting) if setting.startswith("~/") else setting
     return VARIABLE.sub(lambda found: os.environ[found[1]], path)
