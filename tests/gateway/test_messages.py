@@ -56,7 +56,6 @@ def assert_nothing_ran_and_it_serves_on(client, server):
         pytest.param(b'{"id": 7, "method": "tools/call"}', 7, -32600, id="no version"),
         pytest.param(call_with("{}", 1.5), None, -32600, id="a fraction for an id"),
         pytest.param(call_with("{}", {"n": 1}), None, -32600, id="an object for an id"),
-        pytest.param(call_with("[1]"), 7, -32602, id="a list of arguments"),
         pytest.param(json.dumps(request(7, "tools/call")).encode(), 7, -32602, id="no name"),
         pytest.param(json.dumps(request(7, "tools/call", name="\ud83d")).encode(), 7, -32602, id="a broken name"),
         pytest.param(json.dumps(request(7, "tools/\ud83d")).encode(), 7, -32601, id="a broken method"),
@@ -99,6 +98,16 @@ def test_a_request_just_under_the_limit_arrives_intact(client, server):
 def test_arguments_that_no_tool_should_get_are_refused_in_words_for_the_model(client, server, arguments):
     client.send(call_with(arguments))
     assert code_of(client.receive()["result"]) == "invalid_arguments"
+    assert_nothing_ran_and_it_serves_on(client, server)
+
+
+@pytest.mark.parametrize("arguments", ["[1]", "[]", '"text"', "0", "false"])
+def test_arguments_that_are_not_an_object_are_refused_and_recorded(shared, client, server, arguments):
+    history = shared.guard().audit
+    before = len(list(history.calls()))
+    client.send(call_with(arguments))
+    assert code_of(client.receive()["result"]) == "invalid_arguments"
+    assert [(row["tool"], row["code"]) for row in list(history.calls())[before:]] == [("note", "invalid_arguments")]
     assert_nothing_ran_and_it_serves_on(client, server)
 
 

@@ -23,7 +23,7 @@ USER = ("--as", "c1", "--role", "user")
 
 
 def serve_command(project, who=USER):
-    return [*LEASTWISE, "serve", "--policy", str(project.policy), *who]
+    return [*LEASTWISE, "serve", "--policy", str(project.policy), *project.state_words, *who]
 
 
 def code_of(result):
@@ -60,6 +60,10 @@ class SdkClient:
         """A future for one of the client's methods. Cancelling it cancels the request."""
         return self._portal.start_task_soon(partial(getattr(self.client, method), *arguments, **options))
 
+    def within(self, context):
+        """One of the client's async context managers, as a plain one."""
+        return self._portal.wrap_async_context_manager(context)
+
     def tools(self):
         return {tool.name: tool for tool in self.ask("list_tools").tools}
 
@@ -85,11 +89,11 @@ def sdk_client(project, who=USER, *, era="modern", command=None, env=None, cwd=N
             yield SdkClient(portal, client, log)
 
 
-def request(request_id, method, **params):
+def request(request_id, method, *, capabilities=None, **params):
     """A request of the modern protocol, which needs no handshake."""
     envelope = {
         "io.modelcontextprotocol/protocolVersion": VERSIONS["modern"],
-        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientCapabilities": capabilities or {},
     }
     return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": {**params, "_meta": envelope}}
 
@@ -126,8 +130,15 @@ class LineClient:
         assert reply["id"] == request_id, reply
         return reply
 
-    def call(self, tool, arguments=None):
-        return self.ask("tools/call", name=tool, arguments=arguments or {})["result"]
+    def call(self, tool, arguments=None, **more):
+        return self.ask("tools/call", name=tool, arguments=arguments or {}, **more)["result"]
+
+    def shake_hands(self, capabilities):
+        """Open in the legacy protocol. After this, use `send` and `receive`."""
+        about = {"protocolVersion": VERSIONS["legacy"], "clientInfo": {"name": "lines", "version": "1"}}
+        self.send({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": about | {"capabilities": capabilities}})
+        assert "result" in self.receive()
+        self.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
 
     @property
     def stderr(self):

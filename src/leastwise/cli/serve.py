@@ -2,9 +2,11 @@
 
 import gc
 import logging
+import secrets
 
 from leastwise.cli.options import Commands, Options, add_caller, add_command, open_session
 from leastwise.core.bounds import RecordId
+from leastwise.core.caller import Caller
 from leastwise.gateway import signals, streams
 from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
@@ -25,8 +27,9 @@ def run(options: Options) -> int:
     descriptors = streams.claim()
     logging.getLogger("leastwise.servers").setLevel(logging.INFO)
     signals.exit_on_signal()
-    with open_session(options) as (guard, session):
-        _refuse_to_start_half_set_up(guard.policy, session.held, Faults(options.policy))
+    with open_session(options, f"stdio-{secrets.token_hex(8)}") as (guard, session):
+        may_hold = _may_hold(guard.policy, session.caller, options.agent)
+        _refuse_to_start_half_set_up(guard.policy, may_hold, Faults(options.policy))
         from leastwise.gateway.stdio import serve
 
         # What is loaded by now stays, so the collector need not walk it again and again.
@@ -35,6 +38,13 @@ def run(options: Options) -> int:
         guard.background.run(serve(session, descriptors))
         signals.begin_to_stop()
     return 0
+
+
+def _may_hold(policy: Policy, caller: Caller, agent: str | None) -> list[str]:
+    """Now, or once a grant is made."""
+    roles = [policy.roles[name] for name in caller.roles if name in policy.roles]
+    offered = policy.tools if policy.agents is None else policy.agents.get(agent or "", ())
+    return [tool for tool in offered if any(role.may_hold(tool) for role in roles)]
 
 
 def _refuse_to_start_half_set_up(policy: Policy, held: list[str], faults: Faults) -> None:

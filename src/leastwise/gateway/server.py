@@ -1,5 +1,6 @@
 """A session as an MCP server. It has handlers for tools alone, so nothing else passes."""
 
+import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -11,23 +12,39 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from leastwise.core.outcomes import Result, text_block
 from leastwise.core.values import JsonObject
+from leastwise.gateway.elicitation import Elicitation, shows_forms
+from leastwise.gateway.list_changes import ListChanges
 from leastwise.guard.session import ListedTool, Session
 
 # Some clients show the model only the structured result, so word of a cut has to be in there too.
 CUT_SHORT_KEY = "_cut_short"
 
-_PLAIN_KEYS = frozenset({"name", "arguments", "_meta"})
+_PLAIN_KEYS = frozenset({"name", "arguments", "_meta", "requestState", "inputResponses"})
 
 
-def mcp_server(session: Session) -> Server[Any]:
+def mcp_server(session: Session, changes: ListChanges, client_gone: asyncio.Future[None]) -> Server[Any]:
+    elicitation, policy = Elicitation(session, client_gone), session.guard.policy
+    # So that the calls of all other tools pay nothing for asking.
+    may_ask = {name for name in policy.tools if any(rule.layer.ask for rule in policy.rules(name))}
+
     # The handlers return plain dicts, which the SDK accepts and which saves building models twice.
     async def list_tools(context: ServerRequestContext[Any], _: object) -> Any:
+        # Or a grant that starts and ends between two polls could stay on the client's list.
+        await changes.look()
         tools = [_tool(tool, _is_modern(context)) for tool in await session.atools()]
         return {"resultType": "complete", "tools": tools, "ttlMs": 0, "cacheScope": "private"}
 
     async def call_tool(context: ServerRequestContext[Any], _: object = None) -> Any:
         params = context.params or {}
-        result = await session.acall(params["name"], params.get("arguments"))
+        name, arguments = params["name"], params.get("arguments")
+        if name not in may_ask or not shows_forms(context):
+            result = await session.acall(name, arguments)
+        elif not _is_modern(context):
+            result = await elicitation.call_legacy(context, name, arguments)
+        elif isinstance(found := await elicitation.call_modern(context, name, arguments), Result):
+            result = found
+        else:
+            return found
         if result.code == "unknown_tool":
             raise MCPError(mcp_types.INVALID_PARAMS, result.text)
         return _result(result, _is_modern(context))
@@ -40,8 +57,13 @@ def mcp_server(session: Session) -> Server[Any]:
         return message | {"_meta": message.get("_meta", {}) | stamp} if _is_modern(ctx) else message
 
     server: Server[Any] = Server(
-        "leastwise", version=version("leastwise"), on_list_tools=list_tools, on_call_tool=call_tool
+        "leastwise",
+        version=version("leastwise"),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_subscriptions_listen=changes.listen,
     )
+    server.add_notification_handler("notifications/initialized", mcp_types.NotificationParams, changes.initialized)
     stamp = {mcp_types.SERVER_INFO_META_KEY: server.server_info_stamp}
     # In place of the SDK's tracing, which costs time on every call even with nothing to export to.
     server.middleware[:] = [take_plain_calls]

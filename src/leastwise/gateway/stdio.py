@@ -5,11 +5,13 @@ import json
 from contextlib import suppress
 
 import anyio
+from mcp.server import NotificationOptions
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
 
 from leastwise.core import limits
 from leastwise.gateway import streams
+from leastwise.gateway.list_changes import ListChanges
 from leastwise.gateway.server import mcp_server
 from leastwise.guard.session import Session
 from leastwise.tools.wire import Wire, error_message
@@ -23,6 +25,7 @@ class _FromClient(Wire):
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(reader, writer)
         self._unanswered: set[object] = set()
+        self.gone: asyncio.Future[None] = self._loop.create_future()
 
     @property
     def open_requests(self) -> int:
@@ -37,7 +40,9 @@ class _FromClient(Wire):
         item = await super().__anext__()
         message = item.message
         if type(message) is JSONRPCRequest:
-            self._unanswered.add(message.id)
+            # A subscription stays open for good: it is no sign of load, and nothing to wait for at the end.
+            if message.method != "subscriptions/listen":
+                self._unanswered.add(message.id)
         elif type(message) is JSONRPCNotification and message.method == "notifications/cancelled":
             with suppress(TypeError):
                 self._unanswered.discard((message.params or {}).get("requestId"))
@@ -59,6 +64,8 @@ class _FromClient(Wire):
 
     async def ended(self) -> None:
         """Let running calls finish: cutting one off would leave its outcome unknown."""
+        if not self.gone.done():
+            self.gone.set_result(None)
         with suppress(TimeoutError):
             async with asyncio.timeout(_FINISH_SECONDS):
                 while self._unanswered:  # noqa: ASYNC110
@@ -66,10 +73,12 @@ class _FromClient(Wire):
 
 
 async def serve(session: Session, descriptors: streams.Descriptors) -> None:
-    server = mcp_server(session)
     async with streams.opened(descriptors) as (reader, writer):
-        wire = _FromClient(reader, writer)
+        wire, changes = _FromClient(reader, writer), ListChanges(session)
+        server = mcp_server(session, changes, wire.gone)
         # The servers start while the client shakes hands, and any that fails is named in the log at once.
         starting = asyncio.create_task(session.atools())
-        await server.run(wire, wire, server.create_initialization_options())
+        following = asyncio.create_task(changes.follow())
+        await server.run(wire, wire, server.create_initialization_options(NotificationOptions(tools_changed=True)))
+        following.cancel()
         await asyncio.wait([starting], timeout=_FINISH_SECONDS)
