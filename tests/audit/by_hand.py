@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import psycopg
+
 from leastwise.store.schema import FORMAT
 
 # Each is made to a record of three calls and their outcomes, six rows in all.
@@ -40,3 +42,34 @@ ACCEPT_WRITES = "DROP TRIGGER full"
 def alter(path, statements):
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(f"PRAGMA ignore_check_constraints = ON; {statements}")
+
+
+def sql(project, statement):
+    """On either kind of store. Gives the rows, if there are any."""
+    if project.state_url is None:
+        with closing(sqlite3.connect(project.state, isolation_level=None)) as connection:
+            return connection.execute(statement).fetchall()
+    with psycopg.connect(project.state_url, autocommit=True, options="-c search_path=leastwise") as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
+
+
+def rows_in(project, table):
+    return sql(project, f"SELECT count(*) FROM {table}")[0][0]
+
+
+def edit_call(project, n):
+    sql(project, f"""UPDATE audit SET entry = replace(entry, '"n":{n}', '"n":0')""")
+
+
+def cut_front(project, entry_id):
+    """Take a chain's rows up to this one, and move its start to match, as a prune would."""
+    chain, seq = entry_id.split(":")
+    last = f"SELECT hash FROM audit WHERE chain = {chain} AND seq = {seq}"
+    sql(project, f"UPDATE chains SET start_seq = {seq}, start_hash = ({last}) WHERE chain = {chain}")
+    sql(project, f"DELETE FROM audit WHERE chain = {chain} AND seq <= {seq}")
+
+
+def cut_end(project, entry_id):
+    chain, seq = entry_id.split(":")
+    sql(project, f"DELETE FROM audit WHERE chain = {chain} AND seq >= {seq}")

@@ -1,12 +1,16 @@
 """An edit to the record shows, and so does a cut, against a head kept elsewhere."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 
-from tests.audit.by_hand import CUTS, DAMAGE, EDITS, alter
+from tests.audit.by_hand import CUTS, DAMAGE, EDITS, alter, cut_end, edit_call
 from tests.library.setups import USER, guard_for
+from tests.support.project import LEASTWISE
 
 
 @pytest.fixture
@@ -74,3 +78,59 @@ def test_a_damaged_row_shows_and_breaks_no_listing(project, note, damage):
     table, as_json = project.run("audit", "list"), project.run("audit", "list", "--json")
     assert table.returncode == as_json.returncode
     assert json.loads(as_json.stdout)[0]["arguments"] == {"text": "first"}
+
+
+@pytest.mark.usefixtures("small_pages")
+@pytest.mark.parametrize("n", [1, 5, 9])
+def test_an_edit_shows_on_whichever_chain_and_page_it_is(shop, n):
+    shop.notes(*range(1, 10))
+    edited = list(shop.audit.calls())[n - 1]["id"]
+    assert shop.audit.verify().rows == 18
+    edit_call(shop.project, n)
+    assert shop.audit.verify().problem == f"row {edited} was changed"
+
+
+def test_the_head_names_only_the_chains_in_use_and_a_cut_on_any_of_them_shows(shop):
+    shop.notes(1, 2)
+    head, calls = json.loads(shop.run("head", "--json").stdout)["head"], list(shop.audit.calls())
+    assert {part.split(":")[0] for part in head.split(",")} == {call["id"].split(":")[0] for call in calls}
+    assert shop.audit.verify(head).head == head
+    cut_end(shop.project, calls[0]["id"])
+    assert "given head is gone" in shop.audit.verify(head).problem
+
+
+def test_an_empty_record_has_a_head_that_stays_good(shop, clock):
+    shop.notes(1)
+    cut_end(shop.project, next(shop.audit.calls())["id"])
+    head = shop.audit.head()
+    shop.open()
+    shop.notes(1, 2)
+    clock.advance(days=1)
+    shop.audit.prune("1h")
+    assert shop.audit.verify(head).ok
+
+
+def test_a_verification_cannot_be_taken_for_true(shop):
+    shop.notes(1)
+    with pytest.raises(TypeError, match=r"verification\.ok"):
+        bool(shop.audit.verify())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pseudo-terminals")
+def test_progress_is_drawn_on_a_terminal_only_and_never_in_the_output(project, note):
+    piped = project.run("audit", "verify")
+    screen, terminal = os.openpty()
+    try:
+        watched = subprocess.run(
+            [*LEASTWISE, "audit", "verify"], cwd=project.folder, stdout=subprocess.PIPE, stderr=terminal, text=True
+        )
+        os.write(terminal, b"end")
+        drawn = b""
+        while not drawn.endswith(b"end"):
+            drawn += os.read(screen, 4096)
+    finally:
+        os.close(screen)
+        os.close(terminal)
+    assert (piped.stderr, watched.stdout) == ("", piped.stdout)
+    assert b"#] 100% of 6 rows" in drawn
+    assert drawn.endswith(b" \rend")

@@ -1,4 +1,4 @@
-"""The audit record's hash chains: how a row is added, and how the whole is verified.
+"""The audit record's hash chains: how a row is added, and where each chain starts and ends.
 
 Each row's hash covers the row and the hash before it. A store may hold several chains, so that writers need
 not queue behind one row. The head names the last row of each.
@@ -6,9 +6,10 @@ not queue behind one row. The head names the last row of each.
 
 import hashlib
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from leastwise.store.database import Position, Reading, Transaction, now
+from leastwise.store.database import Position, Reading, StoreError, Transaction, now
+from leastwise.store.schema import GENESIS
 
 _POSITION = re.compile(r"([0-9]{1,9}):([0-9]{1,18}):([0-9a-f]{64})")
 
@@ -35,46 +36,37 @@ def append_after(database: Reading, tip: Position, entry: str, answers: Position
 
 def tip_of(database: Reading, chain: int) -> Position:
     last = database.execute("SELECT chain, seq, hash FROM audit WHERE chain = ? ORDER BY place DESC LIMIT 1", (chain,))
-    return Position(*row) if (row := last.fetchone()) else _starts(database)[chain]
+    return Position(*row) if (row := last.fetchone()) else starts(database)[chain]
 
 
-def _starts(database: Reading) -> dict[int, Position]:
-    return {row[0]: Position(*row) for row in database.execute("SELECT chain, start_seq, start_hash FROM chains")}
+def starts(database: Reading) -> dict[int, Position]:
+    """The row that each chain's first one follows."""
+    rows = database.execute("SELECT chain, start_seq, start_hash FROM chains ORDER BY chain")
+    return {row[0]: _sound(Position(*row)) for row in rows}
+
+
+def tips(database: Reading) -> list[Position]:
+    return [_sound(tip_of(database, chain)) for chain in starts(database)]
+
+
+def _sound(position: Position) -> Position:
+    if type(position.seq) is not int or type(position.hash) is not str:
+        raise StoreError(f"chain {position.chain} of the audit record is damaged at one of its ends")
+    return position
+
+
+def is_used(position: Position) -> bool:
+    return (position.seq, position.hash) != (0, GENESIS)
+
+
+def as_head(positions: Iterable[Position]) -> str:
+    """Unused chains are left out. An empty record still has a head, so that an empty text never passes for one."""
+    used = sorted(filter(is_used, positions)) or [Position(0, 0, GENESIS)]
+    return ",".join(f"{chain}:{seq}:{digest}" for chain, seq, digest in used)
 
 
 def parse_head(head: str) -> list[Position]:
     parts = [_POSITION.fullmatch(part) for part in head.strip().split(",")]
     if not all(parts):
-        raise ValueError("That is not a head. Give it as `leastwise audit verify` printed it: CHAIN:ROW:HASH.")
+        raise ValueError("That is not a head. Give it as `leastwise audit head` printed it: CHAIN:ROW:HASH.")
     return [Position(int(part[1]), int(part[2]), part[3]) for part in parts if part]
-
-
-@dataclass(frozen=True)
-class Verification:
-    rows: int
-    pruned: int
-    head: str | None
-    problem: str | None
-
-
-def verify(database: Reading, kept_head: list[Position]) -> Verification:
-    """Follow every chain from its start. A head kept elsewhere also shows a cut, or a chain written anew."""
-    tips = _starts(database)
-    pruned, rows = sum(start.seq for start in tips.values()), 0
-    awaited = set(kept_head) - set(tips.values())
-    query = "SELECT chain, place, seq, at, answers, entry, hash FROM audit ORDER BY place, chain"
-    for chain, place, seq, at, answers, entry, stored in database.execute(query):
-        tip = tips.get(chain)
-        if tip is None:
-            return Verification(rows, pruned, None, f"row {chain}:{seq} is on no known chain")
-        if seq != tip.seq + 1:
-            return Verification(rows, pruned, None, f"row {chain}:{tip.seq + 1} is missing")
-        if stored != row_hash(tip.hash, chain, seq, at, answers, entry) or answers == 0 or place != seq:
-            return Verification(rows, pruned, None, f"row {chain}:{seq} was changed")
-        tips[chain] = Position(chain, seq, stored)
-        awaited.discard(tips[chain])
-        rows += 1
-    for chain, seq, _ in sorted(awaited):
-        return Verification(rows, pruned, None, f"row {chain}:{seq} of the given head is gone, or was written anew")
-    head = ",".join(f"{chain}:{seq}:{digest}" for chain, seq, digest in sorted(tips.values()))
-    return Verification(rows, pruned, head, None)
