@@ -19,7 +19,7 @@ def describe() -> str:
             f"{platform.python_implementation()} {platform.python_version()}, "
             f"audit record on {_temporary_file_system()}, load {psutil.getloadavg()[0]:.2f}",
             "Versions  " + ", ".join(f"{name} {version(name)}" for name in PACKAGES),
-            "Figures are medians of interleaved rounds. A ratio above 1 is in Leastwise's favour.",
+            "Figures are medians of interleaved rounds. Against a peer, a ratio above 1 is in Leastwise's favour.",
         ]
     )
 

@@ -17,10 +17,7 @@ class Table:
     more_is_better: bool = False
 
     def __str__(self) -> str:
-        rows = (
-            f"  {name:<44}{_rounded(figure):>8} {self.unit:<8}{self._comparison(name)}".rstrip()
-            for name, figure in self.figures.items()
-        )
+        rows = (_row(name, figure, self.unit, self._comparison(name)) for name, figure in self.figures.items())
         return "\n".join([self.title, *rows])
 
     def _comparison(self, peer: str) -> str:
@@ -31,6 +28,28 @@ class Table:
         if target is None:
             return f"{ratio:6.2f}x"
         return f"{ratio:6.2f}x  target {target:g}x  {'met' if ratio >= target else 'MISSED'}"
+
+
+@dataclass(frozen=True)
+class Growth:
+    """One cost on a small store, then on a large one."""
+
+    title: str
+    unit: str
+    figures: Mapping[str, float]
+    most: float | None = None
+    """How many times the first figure the second may be."""
+
+    def __str__(self) -> str:
+        small, large = self.figures.items()
+        ratio = large[1] / small[1]
+        verdict = f"  at most {self.most:g}x  {'met' if ratio <= self.most else 'MISSED'}" if self.most else ""
+        comparison = f"{ratio:6.2f}x as much{verdict}"
+        return "\n".join([self.title, _row(*small, self.unit, ""), _row(*large, self.unit, comparison)])
+
+
+def _row(name: str, figure: float, unit: str, comparison: str) -> str:
+    return f"  {name:<44}{_rounded(figure):>8} {unit:<8}{comparison}".rstrip()
 
 
 def _rounded(figure: float) -> str:

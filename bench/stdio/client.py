@@ -2,10 +2,12 @@
 
 import json
 import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from statistics import median
+from tempfile import TemporaryFile
 from time import perf_counter
 from typing import Any
 
@@ -112,12 +114,18 @@ def _result(answer: bytes) -> dict[str, Any]:
 
 @contextmanager
 def connect(command: Sequence[str], protocol: str) -> Iterator[Client]:
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=2**16) as process:
+    """What the process logs is shown only if something goes wrong."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 2**16}
+    with TemporaryFile() as log, subprocess.Popen(command, stderr=log, **pipes) as process:
         try:
             client = Client(process, protocol)
             client.open()
             yield client
             process.stdin.close()
             process.wait(timeout=10)
+        except Exception:
+            log.seek(0)
+            sys.stderr.write(log.read().decode(errors="replace"))
+            raise
         finally:
             process.kill()
