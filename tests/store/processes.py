@@ -113,6 +113,7 @@ def call_here_and_in_a_fork(till, rounds):
     """How many calls went through in this process, and in its child."""
     till.call_both_ways("put")
     child = os.fork()
+    signal.alarm(2 * PATIENCE)  # Nobody else knows of the child, to end it if it hangs.
     went_through = sum(till.call_both_ways("put").count("ok") for _ in range(rounds))
     if not child:
         till.guard.close()

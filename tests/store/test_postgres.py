@@ -70,6 +70,27 @@ def test_a_gateway_that_freezes_inside_a_transaction_loses_its_locks(till, datab
     assert isinstance(frozen.exception(), StoreError)
 
 
+def test_a_transaction_that_loses_a_deadlock_is_tried_again(project, database):
+    holds_the_first, attempts = threading.Event(), []
+
+    def take_both(transaction):
+        attempts.append("begun")
+        transaction.execute("SET LOCAL deadlock_timeout = 1")
+        transaction.execute("SELECT FROM chains WHERE chain = 0 FOR UPDATE").fetchone()
+        holds_the_first.set()
+        if len(attempts) == 1:
+            eventually(lambda: by_hand.run(project, "SELECT pid FROM pg_locks WHERE NOT granted"))
+        return transaction.execute("SELECT chain FROM chains WHERE chain = 1 FOR UPDATE").fetchone()
+
+    database.read(lambda _: None)
+    with ThreadPoolExecutor() as threads, by_hand.connected(project) as other, other.transaction():
+        other.execute("SET LOCAL deadlock_timeout = '1min'; SELECT FROM chains WHERE chain = 1 FOR UPDATE")
+        written = threads.submit(database.write, take_both, durable=False)
+        assert holds_the_first.wait(PATIENCE)
+        other.execute("SELECT FROM chains WHERE chain = 0 FOR UPDATE")
+    assert (written.result(), len(attempts)) == ((1,), 2)
+
+
 def test_an_applications_own_tables_of_the_same_names_are_left_alone(project, till):
     tables = ("audit", "approvals", "grants", "leastwise")
     by_hand.run(project, *(f"CREATE TABLE public.{name} AS SELECT 'theirs' AS it" for name in tables))

@@ -1,6 +1,6 @@
 """The state as a schema in PostgreSQL, which gateways on many machines share.
 
-No transaction can deadlock, because each takes what it needs in one order: its named locks (sorted), the
+So as not to deadlock, each transaction takes what it needs in one order: its named locks (sorted), the
 `leastwise` row, then a chain. Under READ COMMITTED, each statement sees all that a lock's last holder committed.
 """
 
@@ -84,11 +84,10 @@ class _Streamed:
 
     @staticmethod
     def _fetched(link: Link, cursor: str) -> Iterator[Any]:
-        while rows := list(link.execute(f"FETCH {_ROWS_FETCHED} FROM {cursor}", once=True)):
+        while len(rows := list(link.execute(f"FETCH {_ROWS_FETCHED} FROM {cursor}", once=True))) == _ROWS_FETCHED:
             yield from rows
-            if len(rows) < _ROWS_FETCHED:
-                break
         link.execute(f"CLOSE {cursor}", once=True)
+        yield from rows
 
     def __iter__(self) -> Iterator[Any]:
         return self._rows

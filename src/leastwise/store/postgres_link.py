@@ -21,11 +21,13 @@ from leastwise.store.postgres_address import Address
 _TYPE_IDS: dict[type, int] = {bool: 16, int: 20, float: 701}
 _INFERRED = 0
 _MOST_PREPARED = 256
+# A prune and a call may each be deleting the same expired rows, in a different order.
+_DEADLOCK = b"40P01"
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Lost(StoreError):
-    """The connection has ended, and its open transaction with it."""
+    """The open transaction has ended through no fault of its own, and a new connection may get it through."""
 
 
 class Answer:
@@ -129,7 +131,8 @@ class Link:
             # Only the first line: the detail may quote a row.
             reason = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
             lives_on = result.error_field(DiagnosticField.SEVERITY_NONLOCALIZED) == b"ERROR"
-            raise self._failure(StoreError if lives_on else Lost, reason.decode(errors="replace"))
+            is_lost = not lives_on or result.error_field(DiagnosticField.SQLSTATE) == _DEADLOCK
+            raise self._failure(Lost if is_lost else StoreError, reason.decode(errors="replace"))
         raise self._failure(Lost, "the connection has ended")
 
     def _rows_in(self, result: PGresult) -> list[Any]:
