@@ -64,7 +64,7 @@ def test_calls_go_on_after_every_row_was_pruned_time_and_again(aged, clock):
 
 
 def test_a_prune_of_nothing_does_not_stand_in_for_the_one_that_took_the_rows(aged):
-    aged.audit.prune("7d", by="ana")
+    aged.run("prune", "--before", "7d", "--by", "ana")
     assert aged.audit.prune("7d", by="ben").rows == 0
     assert aged.audit.verify().last_prune["by"] == "ana"
 

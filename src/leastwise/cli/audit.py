@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from leastwise.cli.audit_table import say_calls
-from leastwise.cli.options import Commands, Options, UsageError, add_command, add_group, open_database, operator
+from leastwise.cli.operating import actor_of, add_actor
+from leastwise.cli.options import Commands, Options, UsageError, add_command, add_group, open_database
 from leastwise.cli.output import plural, say, say_json, say_json_array, say_line, warn
 from leastwise.cli.progress import progress_bar
 from leastwise.core.values import JsonObject
@@ -47,6 +48,7 @@ def register(commands: Commands) -> None:
     prune.add_argument("--before", required=True, metavar="WHEN", help=_WHEN)
     prune.add_argument("--head", help=_KEPT_HEAD)
     prune.add_argument("--dry-run", action="store_true", help="only count the rows that would go")
+    add_actor(prune)
 
 
 def _add_filters(parser: argparse.ArgumentParser) -> None:
@@ -156,7 +158,7 @@ def _verdict(found: Verification, *, has_head: bool) -> Iterator[str]:
 def run_prune(options: Options) -> int:
     with _history(options) as history, progress_bar("Verifying") as progress:
         done = history.prune(
-            options.before, by=operator(), head=options.head, dry_run=options.dry_run, progress=progress
+            options.before, by=actor_of(options), head=options.head, dry_run=options.dry_run, progress=progress
         )
     if options.json:
         say_json({"dry_run": options.dry_run, **asdict(done)})
