@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 
 import pytest
 
@@ -66,7 +67,9 @@ def test_a_migration_that_fails_leaves_the_store_as_it_was(project, till, monkey
 @pytest.mark.parametrize("is_running", [False, True], ids=["at the start", "while running"])
 def test_a_newer_store_is_refused_by_name(project, till, database, caplog, is_running):
     till.call("put", 1)
+    till.guard.suspensions()  # Now its connection for reading is open too.
     by_hand.run(project, "UPDATE leastwise SET format = 99")
+    time.sleep(0.02)  # For an instant after a transaction, SQLite takes unsynced rows without another look.
     with Till(*till.place) as started_later:
         assert (till if is_running else started_later).call_both_ways("put", 2) == ["check_failed"] * 2
     assert till.ran == [("put", 1)]
