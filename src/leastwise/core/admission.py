@@ -132,11 +132,16 @@ def admit(admission: Admission, books: Books) -> Ruling:
 
 
 def _over_budget(claim: Claim, books: Books) -> Decision | None:
-    for draw in claim.spending.draws if claim.spending else ():
-        spent, oldest = books.spent(draw.budget.pool, draw.meter, books.now - draw.span)
-        if words := draw.shortfall(spent, oldest, books.now):
-            return Decision("deny", "over_budget", words, words, draw.budget.line, claim.route.role)
-    return None
+    shortfalls = [
+        shortfall
+        for draw in (claim.spending.draws if claim.spending else ())
+        if (shortfall := draw.shortfall(*books.spent(draw.budget.pool, draw.meter, books.now - draw.span), books.now))
+    ]
+    if not shortfalls:
+        return None
+    # To name a shorter wait would send the model back too early.
+    _, words, line = max(shortfalls)
+    return Decision("deny", "over_budget", words, words, line, claim.route.role)
 
 
 def _go_ahead(admission: Admission, claim: Claim, approval: Approval | None, books: Books) -> Ruling:
@@ -166,19 +171,22 @@ def _ask(
         if len(to_json(entry["arguments"]).encode()) > limits.APPROVAL_BYTES:
             text = f"This call needs approval, and a person cannot be shown over {limits.APPROVAL_BYTES // 1024} KiB."
             return Ruling(claim, _refusal(claim, "out_of_bounds", f"{text} Split it into smaller calls.", text))
+    if joined and joined.state == "pending":
+        return Ruling(claim, _waiting(claim, request, joined, None))
     if not admission.commits:
-        return Ruling(claim, _waiting(claim, request, joined, None))
-    if joined:
-        if joined.state != "pending":
-            books.save(joined.after("repeat"))
-        return Ruling(claim, _waiting(claim, request, joined, None))
+        return Ruling(claim, _waiting(claim, request, None, None))
 
-    if earlier:
-        books.save(earlier.after("outdate"))
-    opened = books.open_approval(admission.party, entry, request)
-    decision = _waiting(claim, request, opened, earlier)
+    opened = None
+    if joined:
+        books.save(joined.after("repeat"))
+        decision = _waiting(claim, request, joined, None)
+    else:
+        if earlier:
+            books.save(earlier.after("outdate"))
+        opened = books.open_approval(admission.party, entry, request)
+        decision = _waiting(claim, request, opened, earlier)
     entry |= {"line": decision.line, "status": "pending", "code": decision.code, "cause": decision.cause}
-    return Ruling(claim, decision, books.record(entry | {"approval": opened.id}), opened)
+    return Ruling(claim, decision, books.record(entry | {"approval": decision.approval_id}), opened)
 
 
 def _waiting(claim: Claim, request: Request, approval: Approval | None, outdated: Approval | None) -> Decision:

@@ -1,8 +1,11 @@
 """Step 5 of a call: whether a rule asks, and exactly what a yes would cover."""
 
+from collections.abc import Iterable
+
 from leastwise.core.approvals import Need, Request
-from leastwise.core.canonical import canonical, state_of
+from leastwise.core.canonical import canonical
 from leastwise.core.checks import Loaded, check
+from leastwise.core.record_state import state_of
 from leastwise.core.rules import Ask, Held, Route
 from leastwise.core.values import JsonObject
 from leastwise.core.world import Scope, Steps, World
@@ -12,10 +15,12 @@ def request_for(
     held: Held, route: Route, arguments: JsonObject, scope: Scope, agent: str | None, loaded: Loaded, world: World
 ) -> Steps[Request | None]:
     asking: list[tuple[Ask, str]] = []
+    scopes = [scope]
     for ask, exemptions in route.asks:
         misses = []
         for checks in exemptions:
             own_scope = Scope(scope.caller, scope.files, {kind: dict(it) for kind, it in scope.records.items()})
+            scopes.append(own_scope)  # An `unless` may name a record that `args` does not.
             refusal = yield from check(checks, arguments, own_scope, route.ownership, loaded, world)
             if refusal is None:
                 break
@@ -28,15 +33,29 @@ def request_for(
         return None
 
     caller = scope.caller
-    records = sorted((kind, state_of(record)) for kind, found in scope.records.items() for record in found.values())
-    ownership = [route.ownership[kind] for kind in sorted(scope.records)]
-    rule = route.role, route.checks.ordered, sorted(map(repr, route.binds)), ownership, [ask for ask, _ in asking]
+    named = {(kind, key): it for one in scopes for kind, found in one.records.items() for key, it in found.items()}
+    records = sorted((kind, repr(key), state_of(record)) for (kind, key), record in named.items())
+    rule = _rule(route, [ask for ask, _ in asking], {kind for kind, _ in named})
     return Request(
         call=canonical([caller.tenant, caller.id, agent, held.name, arguments]),
-        basis=canonical([held.backend, held.effect, held.definition.listing, repr(rule), records]),
+        basis=canonical([held.backend, held.effect, held.definition.listing, rule, records]),
         needs=tuple(Need(ask.approvers, ask.may_approve_own, ask.line, reason) for ask, reason in asking),
         lasts=min(ask.lasts for ask, _ in asking),
     )
+
+
+def _rule(route: Route, asks: list[Ask], kinds: set[str]) -> list[object]:
+    """The deciding rule, without its lines or the order of its mappings."""
+    return [
+        route.role,
+        _unordered([route.constraints, route.binds]),
+        {kind: _unordered(route.ownership[kind].alternatives) for kind in kinds},
+        sorted((ask.approvers, ask.may_approve_own, _unordered(it.constraints for it in ask.unless)) for ask in asks),
+    ]
+
+
+def _unordered(groups: Iterable[Iterable[object]]) -> list[list[str]]:
+    return sorted(sorted(map(repr, group)) for group in groups)
 
 
 def _always(ask: Ask) -> str:

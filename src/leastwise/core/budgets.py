@@ -102,6 +102,13 @@ class Budget:
         return self.window or (LONGEST if conversation.name else _UNNAMED_CONVERSATION)
 
 
+class Shortfall(NamedTuple):
+    wait: int
+    """Until more frees up."""
+    words: str
+    line: int
+
+
 @dataclass(frozen=True, slots=True)
 class Draw:
     """One call's demand on one budget."""
@@ -112,7 +119,7 @@ class Draw:
     ceiling: Decimal
     span: int
 
-    def shortfall(self, spent: Decimal, oldest: int | None, now: int) -> str | None:
+    def shortfall(self, spent: Decimal, oldest: int | None, now: int) -> Shortfall | None:
         """The refusal, if there is no room. `oldest` is the moment of the earliest spend in the window."""
         if self.ceiling > 0 and EXACTLY.add(spent, self.amount) <= self.ceiling:
             return None
@@ -124,9 +131,10 @@ class Draw:
         rest = "Too little is" if isinstance(budget.limit, RecordValue) else f"{_plainly(left)} is"
         words = f"This call is over a budget of {what} per {budget.per}{whose}, so it did not run. {rest} left."
         if oldest is None or self.span == LONGEST or self.amount > self.ceiling or self.ceiling <= 0:
-            return f"{words} Waiting will not make room for it."
+            return Shortfall(LONGEST, f"{words} Waiting will not make room for it.", budget.line)
         frees = oldest + self.span
-        return f"{words} More frees up in {in_words(frees - now)}, at {as_text(as_datetime(frees))}."
+        words += f" More frees up in {in_words(frees - now)}, at {as_text(as_datetime(frees))}."
+        return Shortfall(frees - now, words, budget.line)
 
 
 def _plainly(number: Decimal) -> str:

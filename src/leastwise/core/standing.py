@@ -6,12 +6,18 @@ from datetime import datetime
 from typing import NamedTuple
 
 from leastwise.core.outcomes import Decision
+from leastwise.core.values import printable
 
 
 class Target(NamedTuple):
     kind: str
     """`caller`, `agent`, `tool` or `all`."""
     name: str
+
+    @classmethod
+    def of(cls, kind: str, name: str) -> "Target":
+        """A caller's id may hold any character, so those that cannot be stored or shown are spelled out."""
+        return cls(kind, printable(name))
 
     def __str__(self) -> str:
         return "everything" if self == EVERYTHING else f"the {self.kind} {self.name}"
@@ -59,7 +65,7 @@ class Standing:
 
 
 def suspended(suspensions: Mapping[Target, Suspension], caller: str, agent: str | None, tool: str) -> Decision | None:
-    for target in (EVERYTHING, Target("caller", caller), Target("agent", agent or ""), Target("tool", tool)):
+    for target in (EVERYTHING, Target.of("caller", caller), Target.of("agent", agent or ""), Target("tool", tool)):
         if found := suspensions.get(target):
             text = f"{'This tool is' if target.kind == 'tool' else 'Calls are'} suspended, so the call did not run."
             cause = f"{target} was suspended by {found.by}" + (f": {found.reason}" if found.reason else "")

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 
 from leastwise.core.approvals import LIFE, Approval, ApprovalError
@@ -70,7 +71,7 @@ class Approvals:
         reason = None if reason is None else operations.one_line(reason, "The reason")
 
         def answer(transaction: Transaction, approval: Approval) -> Approval:
-            if yes and Target("caller", by.id) in standing_rows.suspensions(transaction):
+            if yes and Target.of("caller", by.id) in standing_rows.suspensions(transaction):
                 raise ApprovalError(f"{by.id} cannot approve {approval.id}: they are suspended.")
             answered = approval.approved_by(by) if yes else approval.denied_by(by)
             return _saved(transaction, answered, "approved" if yes else "denied", by, reason)
@@ -97,7 +98,7 @@ class Approvals:
 def seconds_in(timeout: Duration | float) -> float:
     if isinstance(timeout, int | float) and type(timeout) is not bool and timeout >= 0:
         return timeout
-    return read_duration(timeout) / SECOND
+    return 0 if timeout == timedelta(0) else read_duration(timeout) / SECOND
 
 
 def _existing(approval_id: str, database: Reading) -> Approval:

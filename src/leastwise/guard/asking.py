@@ -6,12 +6,13 @@ The second call is checked in full, like any other, and the time that a person t
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeAlias
 
 from leastwise.core.approvals import Approval, ApprovalError
 from leastwise.core.call import call
 from leastwise.core.masking import describe
-from leastwise.core.outcomes import Abandoned, Result
+from leastwise.core.outcomes import Abandoned, Reply, Result, text_block
 from leastwise.core.party import Party
 from leastwise.core.values import printable
 from leastwise.core.world import Port, Steps
@@ -25,6 +26,11 @@ Confirm: TypeAlias = Callable[[Approval], bool | Awaitable[bool | None] | None]
 # Each further round needs a record to have changed under a yes.
 _ROUNDS = 3
 
+_LAPSED = {
+    "used": "An identical call used approval {}, so this one has not run. Repeat it only if it is meant to run twice.",
+    "expired": "Approval {} expired, so this call has not run. Tell the user. Repeating the call asks again.",
+}
+
 
 def call_and_ask(
     party: Party, name: object, sent: object, approvals: Approvals, confirm: Port | None, wait: float
@@ -33,22 +39,23 @@ def call_and_ask(
     deadline, rounds = time.monotonic() + wait, 0
     while result.status == "pending" and result.approval_id and rounds < _ROUNDS:
         try:
-            approval = yield from approvals.getting(result.approval_id)
-            if confirm is not None and approval.awaits(party.caller):
-                yield from _put_to_caller(approval, party, approvals, confirm)
-            approval = yield from approvals.waiting(approval.id, deadline - time.monotonic())
+            asked = yield from approvals.getting(result.approval_id)
+            if confirm is not None and asked.awaits(party.caller):
+                yield from _put_to_caller(asked, party, approvals, confirm)
+            approval = yield from approvals.waiting(asked.id, deadline - time.monotonic())
         except Abandoned:
             yield from approvals.cancelling(result.approval_id, party.caller)
             break
         except Exception as error:
             logger.warning("%s stays pending: %s", result.approval_id, printable(describe(error)))
             break
-        if approval.state in ("pending", "expired"):
+        if approval.state in _LAPSED:
+            # Asking again unbidden would invite a second yes, or go on for ever.
+            return replace(result, reply=Reply([text_block(_LAPSED[approval.state].format(approval.id))]))
+        if approval.state == "pending" and approval.needs == asked.needs:
             break
         # If another caller of the same approval gave up, repeating the call makes it pending again.
         rounds += approval.state != "cancelled"
-        if approval.state == "used":
-            break  # An identical call took the yes. Asking again unbidden would invite a second one.
         result = yield from call(party, name, sent)
     return result
 

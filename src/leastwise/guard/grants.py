@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from leastwise.core.caller import Caller
 from leastwise.core.definitions import Definition
+from leastwise.core.normalise import Invalid, normalise
+from leastwise.core.shapes import ANYTHING
 from leastwise.core.standing import Grant
 from leastwise.core.times import Duration, as_datetime, read_duration
 from leastwise.core.values import listing, printable, shorten
@@ -100,12 +102,13 @@ def checked_grant(
     """Raises GrantError unless the policy lets this be granted to this caller."""
     try:
         length, reason, granter = read_duration(ttl), operations.one_line(reason, "The reason"), operations.name_of(by)
-        tighter = None if args is None else json.dumps(args, allow_nan=False)
-    except (ValueError, TypeError) as error:
+        tighter = None if args is None else json.dumps(normalise({"args": args}, ANYTHING)["args"])
+    except (ValueError, Invalid) as error:
         raise GrantError(str(error)) from None
     if uses is not None and (type(uses) is not int or not 0 < uses <= _MOST_USES):
         raise GrantError("The number of uses must be a whole number above zero. Leave it out for no limit.")
     roles = [policy.roles[name] for name in caller.roles if name in policy.roles]
+    tool = str(tool)
     members = set(policy.groups.get(tool, ()))
     takers = [role for role in roles if role.grantable & members]
     if not takers:
@@ -135,7 +138,7 @@ def checked_grant(
 
 def _not_grantable(policy: Policy, roles: list[Role], caller: Caller, tool: str) -> str:
     if tool not in policy.groups:
-        return f"The policy has no tool `{shorten(str(tool))}`. {suggest(str(tool), policy.groups)}"
+        return f"The policy has no tool `{shorten(tool)}`. {suggest(tool, policy.groups)}"
     if any(role.tools >= set(policy.groups[tool]) for role in roles):
         return f"{caller.id} holds `{tool}` already, and a grant cannot widen that."
     grantable = sorted({name for role in roles for name in role.grantable})

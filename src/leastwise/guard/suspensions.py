@@ -22,9 +22,10 @@ def targets_of(
     if everything:
         return [EVERYTHING]
     [(kind, given)] = named.items()
-    name = operations.one_line(as_id(getattr(given, "id", given)), f"The {kind}")
+    if (name := as_id(getattr(given, "id", given))) is None:
+        raise ValueError(f"The {kind} must be named by text or an integer, and not be empty: got {given!r}.")
     members = policy.groups.get(name, (name,)) if policy and kind == "tool" else (name,)
-    return [Target(kind, member) for member in members]
+    return [Target.of(kind, member) for member in members]
 
 
 def require_known(policy: Policy, targets: list[Target]) -> None:

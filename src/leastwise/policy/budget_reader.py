@@ -57,6 +57,9 @@ class BudgetReader:
             return None
         named = self.bound_reader.reference(node, to_records=False)
         if isinstance(named, CallerValue):
+            if named.name == "roles":
+                hint = "Go by one value, such as `caller.tenant`, or put a budget under each role's `narrow`."
+                self.read.faults.add(node.line, "`caller.roles` is a list, so no budget can go by it", hint)
             return named
         return "all" if node.value == "all" else self._argument(node, "`by`")
 

@@ -10,7 +10,7 @@ from leastwise.core.bounds import RecordId
 from leastwise.core.constraints import Constraint, RecordConstraint
 from leastwise.core.operands import RecordValue
 from leastwise.core.rules import Clause
-from leastwise.core.selectors import Step, names_on, spell
+from leastwise.core.selectors import Selector, Step, names_on, spell
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Policy, Rule
 
@@ -51,10 +51,15 @@ def _check_named(tool: str, values: Iterable[tuple[RecordValue, int]], kinds: se
             faults.add(line, message, f"Give the argument that holds its id `record: {value.kind}`.")
 
 
+def is_secret(selector: Selector, rules: list[Rule]) -> bool:
+    """Whether one of a tool's rules marks this value, or one that holds it, as secret."""
+    secrets = (names_on(mention.selector) for rule in rules for mention in rule.mentions if mention.secret)
+    return any(names_on(selector)[: len(secret)] == secret for secret in secrets)
+
+
 def _check_summed_secrets(rules: list[Rule], faults: Faults) -> None:
-    secrets = [names_on(mention.selector) for rule in rules for mention in rule.mentions if mention.secret]
     for budget in (budget for rule in rules for budget in rule.layer.budgets):
-        if isinstance(budget.summed, tuple) and any(names_on(budget.summed)[: len(it)] == it for it in secrets):
+        if isinstance(budget.summed, tuple) and is_secret(budget.summed, rules):
             hint = "Count `calls` instead, or remove `secret`: a budget stores each amount."
             faults.add(budget.line, f"`{budget.subject}` is secret, so it cannot be summed", hint)
 

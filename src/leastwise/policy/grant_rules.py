@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from leastwise.core.definitions import Definition
+from leastwise.core.selectors import spell
 from leastwise.policy.bound_reader import BoundReader
-from leastwise.policy.coherence import check_coherence
+from leastwise.policy.coherence import check_coherence, is_secret
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
 from leastwise.policy.fit import fit
@@ -22,6 +23,10 @@ def grant_rule(policy: Policy, role: Role, tool: str, args: str, definitions: Ma
     read = Reader(faults)
     rules = RuleReader(read, BoundReader(read, Disk(policy.folder), policy.records), policy.roles)
     rule = rules.rule({"args": _node(json.loads(args), role.line)}, role.line, "grant", (tool,))
+    for mention in rule.mentions:
+        if is_secret(mention.selector, policy.rules(tool)):
+            hint = "Bound it in the policy: a grant is kept in the store."
+            faults.add(role.line, f"`{spell(mention.selector)}` is secret, so it cannot be given a rule", hint)
     narrowed = replace(role, narrow={tool: (*role.narrow.get(tool, ()), rule)})
     alone = replace(policy, tools={tool: policy.tools[tool]}, roles={role.name: narrowed})
     check_coherence(alone, faults)

@@ -14,7 +14,7 @@ _COLUMNS = "id, state, asked, expires, body"
 _IN_COLUMNS = ("id", "state", "asked_at", "expires_at")
 
 # Long enough to tell a late approver why their yes did nothing. The audit record keeps the rest.
-_KEPT_AFTER_EXPIRY = DAY
+KEPT_AFTER_EXPIRY = DAY
 
 
 def person(tenant: str | None, caller: str) -> str:
@@ -31,13 +31,15 @@ def new_id(kind: str) -> str:
     return f"{kind}-{secrets.token_hex(6)}"
 
 
-def add(database: Reading, approval: Approval, call: str, basis: str) -> None:
-    asked, whose = as_moment(approval.asked_at), person(approval.tenant, approval.caller)
-    database.execute("DELETE FROM approvals WHERE person = ? AND expires < ?", (whose, asked - _KEPT_AFTER_EXPIRY))
+def add(database: Reading, approval: Approval, call: str, basis: str) -> int:
+    """Gives the size of what it stored."""
+    asked, whose, body = as_moment(approval.asked_at), person(approval.tenant, approval.caller), _body(approval)
+    database.execute("DELETE FROM approvals WHERE person = ? AND expires < ?", (whose, asked - KEPT_AFTER_EXPIRY))
     database.execute(
         f"INSERT INTO approvals ({_COLUMNS}, person, call, basis) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (approval.id, approval.state, asked, as_moment(approval.expires_at), _body(approval), whose, call, basis),
+        (approval.id, approval.state, asked, as_moment(approval.expires_at), body, whose, call, basis),
     )
+    return len(body)
 
 
 def save(database: Reading, approval: Approval) -> None:

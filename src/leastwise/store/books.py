@@ -86,7 +86,9 @@ class StoreBooks:
             asked_at=as_datetime(self.now),
             expires_at=as_datetime(self.now + request.lasts),
         )
-        approval_rows.add(self._database, approval, self._digest(request.call), self._digest(request.basis))
+        call, basis = self._digest(request.call), self._digest(request.basis)
+        # It holds the arguments whole, where the audit record keeps only a digest of large ones.
+        self.bytes_recorded += approval_rows.add(self._database, approval, call, basis)
         return approval
 
     def save(self, approval: Approval) -> None:
