@@ -1,7 +1,7 @@
 """A policy as it was read: immutable, with the line of everything that can be at fault."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from leastwise.core.ownership import Ownership
@@ -45,6 +45,19 @@ class Server:
     line: int
     variables: Mapping[str, int]
     """Each `${VAR}` that it needs, and the line that names it."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    text: str = field(repr=False)
+    line: int
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: Setting
+    secret: Setting
+    variables: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -98,9 +111,14 @@ class RecordKind:
 class Role:
     name: str
     tools: frozenset[str]
+    grantable: frozenset[str]
     narrow: Mapping[str, tuple[Rule, ...]]
     ownership: Mapping[str, Ownership]
     """For every kind of record: the role's own rule, or else the record's."""
+    line: int
+
+    def may_hold(self, tool: str) -> bool:
+        return tool in self.tools or tool in self.grantable
 
 
 @dataclass(frozen=True)
@@ -114,6 +132,7 @@ class Policy:
     """The tools that each name stands for: a set's members, or a tool alone."""
     roles: Mapping[str, Role]
     agents: Mapping[str, frozenset[str]] | None
+    webhook: Webhook | None
 
     @property
     def folder(self) -> Path:
@@ -128,7 +147,7 @@ class Policy:
 
     def stacks(self, tool: str) -> list[tuple[Rule, ...]]:
         """Each stack of rules that a call of this tool can meet. For a tool that nobody holds, its own."""
-        holders = [role for role in self.roles.values() if tool in role.tools]
+        holders = [role for role in self.roles.values() if role.may_hold(tool)]
         narrowed = [self.rules_for(tool, role) for role in holders if tool in role.narrow]
         return narrowed if holders and len(narrowed) == len(holders) else [(self.tools[tool].rule,), *narrowed]
 

@@ -54,7 +54,7 @@ _ESCAPES = {"path": "admits `..`, `~` or a separator", "URL": "does not fix the 
 
 def check_risks(policy: Policy, definitions: Mapping[str, Definition], faults: Faults) -> None:
     ids = _record_ids(policy)
-    held = {tool for role in policy.roles.values() for tool in role.tools}
+    held = {tool for role in policy.roles.values() for tool in role.tools | role.grantable}
     only_load = {kind.lookup.tool for kind in policy.records.values() if kind.lookup} - held
     for name, definition in definitions.items():
         tool = policy.tools[name]
