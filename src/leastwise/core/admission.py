@@ -29,10 +29,8 @@ class Claim:
     arguments: JsonObject
     spending: Spending | None = None
     request: Request | None = None
-
-    @property
-    def is_free(self) -> bool:
-        return self.spending is None and self.request is None and self.route.grant is None
+    is_free: bool = True
+    """Whether it takes nothing from the store: no spend, no approval and no use of a grant."""
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ def request_for(
     for ask, exemptions in route.asks:
         misses = []
         for checks in exemptions:
-            own_scope = Scope(scope.caller, scope.files, {kind: dict(it) for kind, it in scope.records.items()})
+            own_scope = Scope(scope.caller, scope.files, dict(scope.records))
             refusal = yield from check(checks, arguments, own_scope, route.ownership, loaded, world)
             if refusal is None:
                 break
@@ -28,8 +28,8 @@ def request_for(
         return None
 
     caller = scope.caller
-    records = sorted((kind, state_of(record)) for kind, found in scope.records.items() for record in found.values())
-    ownership = [route.ownership[kind] for kind in sorted(scope.records)]
+    records = sorted((kind, state_of(record)) for (kind, _), record in scope.records.items())
+    ownership = [route.ownership[kind] for kind in sorted({kind for kind, _ in records})]
     rule = route.role, route.checks.ordered, sorted(map(repr, route.binds)), ownership, [ask for ask, _ in asking]
     return Request(
         call=canonical([caller.tenant, caller.id, agent, held.name, arguments]),

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
-from leastwise.core.admission import Admission, Ruling, Unfinished
+from leastwise.core.admission import Admission, Claim, Ruling, Unfinished
 from leastwise.core.cuts import Cut
 from leastwise.core.cutting import cut_reply
 from leastwise.core.judge import Refused, judge
@@ -26,8 +26,8 @@ _CAUSE_LENGTH = 2000
 _NAMES_KEPT = 50
 
 
-def decide(party: Party, name: object, sent: object, commits: bool = False) -> Steps[Ruling | Refused]:
-    """Steps 1 to 6. Unless it `commits`, the last only looks."""
+def decide(party: Party, name: object, sent: object, commits: bool = False) -> Steps[Claim | Ruling | Refused]:
+    """Steps 1 to 6. Unless it `commits`, the last only looks, and is skipped for a claim that is free."""
     world, caller, held = party.world, party.caller, None
     try:
         # 1. Find the tool among those the session holds.
@@ -38,13 +38,10 @@ def decide(party: Party, name: object, sent: object, commits: bool = False) -> S
             known = isinstance(name, str) and name in party.secrets
             cause = "the session does not hold this tool" if known else "the policy has no such tool"
             return Refused(Decision("deny", "unknown_tool", UNKNOWN_TOOL, cause))
-        refusal = (
-            suspended(standing.suspensions, caller.id, party.conversation.agent, held.name)
-            if standing.suspensions
-            else None
-        )
-        if refusal is not None:
-            return Refused(refusal)
+        if standing.suspensions:
+            refusal = suspended(standing.suspensions, caller.id, party.conversation.agent, held.name)
+            if refusal is not None:
+                return Refused(refusal)
         if held.name in world.gates:
             yield world.gates[held.name], None
 
@@ -55,7 +52,7 @@ def decide(party: Party, name: object, sent: object, commits: bool = False) -> S
                 claims.decision.cause = mask_text(claims.decision.cause or "", secret_texts(claims.arguments, secrets))
             return claims
         if not commits and claims[0].is_free:
-            return Ruling(claims[0])
+            return claims[0]
 
         # 6. Recheck, spend and record, in one transaction.
         admission = Admission(party, held, claims, standing.version, commits)
@@ -71,15 +68,17 @@ def decide(party: Party, name: object, sent: object, commits: bool = False) -> S
         return Refused(Decision("deny", "check_failed", _UNCHECKED, describe(error), held.line if held else None))
 
 
-def decision_of(found: Ruling | Refused) -> Decision:
+def decision_of(found: Claim | Ruling | Refused) -> Decision:
+    if isinstance(found, Claim):
+        return Decision("allow", None, "", None, found.route.line, found.route.role)
     if isinstance(found, Refused):
         return found.decision
-    route = found.claim.route
-    return found.refusal if found.refusal is not None else Decision("allow", None, "", None, route.line, route.role)
+    return decision_of(found.claim) if found.refusal is None else found.refusal
 
 
 def call(party: Party, name: object, sent: object) -> Steps[Result]:
     ruling = yield from decide(party, name, sent, True)
+    assert not isinstance(ruling, Claim)
     if isinstance(ruling, Refused) or ruling.refusal is not None:
         return (yield from _refuse(party, name, sent, ruling))
     tool, arguments, route, audit = cast(str, name), ruling.claim.arguments, ruling.claim.route, party.world.audit

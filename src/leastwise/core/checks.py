@@ -73,12 +73,8 @@ def check(
             return Progress.BOUNDS, "out_of_bounds", miss.words, miss.words, miss.line
 
     for kind, name, constraint in checks.records:
-        selector: Any = constraint.selector
-        ids = ((selector, arguments.get(name, MISSING)),) if name else select(arguments, selector, constraint.anchor)
         rule = ownership[kind]
-        for trail, record_id in ids:
-            if record_id is MISSING:
-                continue
+        for trail, record_id in (((name,), arguments[name]),) if name in arguments else _ids(arguments, constraint):
             key = kind, record_id
             try:
                 if key in loaded:
@@ -90,7 +86,11 @@ def check(
                 else:
                     text = f"One call may name at most {limits.RECORDS_PER_CALL} records."
                     return Progress.BOUNDS, "out_of_bounds", text, text, constraint.line
-                reason = rule.broken_tie(record, scope.caller) if is_record(record) else _no_record(record)
+                reason = (
+                    rule.broken_tie(record, scope.caller)
+                    if (type(record) is dict and record) or is_record(record)
+                    else _no_record(record)
+                )
             except Exception as error:
                 loaded[key] = _Crash(error)
                 return _not_available(
@@ -104,10 +104,7 @@ def check(
                 )
             if reason is not None:
                 return _not_available("not_yours", kind, trail, rule, reason)
-            if kind in scope.records:
-                scope.records[kind][record_id] = record
-            else:
-                scope.records[kind] = {record_id: record}
+            scope.records[key] = record
 
     for constraint in checks.late:
         if miss := constraint.miss(arguments, scope):
@@ -117,12 +114,12 @@ def check(
 
 def by_place(checks: Checks, arguments: JsonObject, scope: Scope) -> Scope:
     """The scope with a record for each place that names one: a call that names an order twice may act on it twice."""
-    records: dict[str, dict[object, object]] = {}
-    for kind, _, constraint in checks.records:
-        for trail, record_id in select(arguments, constraint.selector, constraint.anchor):
-            if record_id is not MISSING:
-                records.setdefault(kind, {})[trail] = scope.records[kind][record_id]
-    return Scope(scope.caller, scope.files, records)
+    places = ((kind, *found) for kind, _, constraint in checks.records for found in _ids(arguments, constraint))
+    return Scope(scope.caller, scope.files, {(kind, trail): scope.records[kind, it] for kind, trail, it in places})
+
+
+def _ids(arguments: JsonObject, constraint: Constraint) -> list[tuple[Trail, Any]]:
+    return [found for found in select(arguments, constraint.selector, constraint.anchor) if found[1] is not MISSING]
 
 
 def _no_record(given: object) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Decimal, localcontext
+from operator import is_
 from typing import Any, NamedTuple, Self
 
 from leastwise.core.bounds import Bound, Max, Min
@@ -40,7 +41,8 @@ class Constraint:
 
     def fitted(self, arguments: Shape) -> Self:
         """This constraint, with what its bounds need to know of the tool's schema."""
-        return replace(self, bounds=tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds))
+        bounds = tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds)
+        return self if all(map(is_, bounds, self.bounds)) else replace(self, bounds=bounds)
 
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector

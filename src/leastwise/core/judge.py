@@ -60,6 +60,8 @@ def judge(held: Held, sent: object, party: Party) -> Steps[list[Claim] | Refused
             continue
 
         claim = Claim(route, arguments)
+        if route.is_plain and not held.budgets and not claims:
+            return [claim]
         if held.budgets:
             try:
                 named = by_place(route.checks, arguments, scope)
@@ -72,6 +74,7 @@ def judge(held: Held, sent: object, party: Party) -> Steps[list[Claim] | Refused
             claim.request = yield from request_for(
                 held, route, arguments, scope, party.conversation.agent, loaded, world
             )
+        claim.is_free = claim.spending is None and claim.request is None and route.grant is None
         claims.append(claim)
         if claim.request is None and route.grant is None and not route.budgets:
             break  # Nothing in the store could refuse this route and pass another.

@@ -25,7 +25,7 @@ class RecordValue:
 
     def readings(self, scope: Scope) -> list[object]:
         """The field in each record of this kind that the call names. A bound must hold for them all."""
-        return [field_of(record, self.path) for record in scope.records.get(self.kind, {}).values()] or [None]
+        return [field_of(it, self.path) for (kind, _), it in scope.records.items() if kind == self.kind] or [None]
 
     def __str__(self) -> str:
         return f"the {self.kind}'s {'.'.join(self.path)}"

@@ -62,6 +62,7 @@ class Route:
         "constraints",
         "cuts",
         "grant",
+        "is_plain",
         "line",
         "ownership",
         "paths",
@@ -101,6 +102,7 @@ class Route:
                 if any(isinstance(bound, Under) for bound in constraint.bounds)
             }.values()
         )
+        self.is_plain = not self.asks and grant is None
         self.completes = bool(self.binds or self.paths)
 
     def preference(self) -> tuple[object, ...]:

@@ -81,7 +81,7 @@ class Scope:
 
     caller: Caller
     files: Files
-    records: dict[str, dict[object, object]]
-    """By kind, then by id."""
+    records: dict[tuple[str, object], object]
+    """By kind and id."""
     worked_out: dict[int, Any] | None = None
     """What each bound has made of those records, so that a long list does not read them all for each item."""

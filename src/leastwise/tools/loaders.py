@@ -1,6 +1,6 @@
 """Ports that load a record by its id."""
 
-import time
+from time import monotonic
 
 from leastwise.core.cutting import record_in
 from leastwise.core.definitions import Definition
@@ -53,14 +53,15 @@ class Punctual:
         self._timeout = timeout
 
     def run(self, record_id: str | int) -> object:
-        started = time.monotonic()
-        return self._if_in_time(self._loader.run(record_id), started)
+        deadline = monotonic() + self._timeout
+        record = self._loader.run(record_id)
+        if monotonic() > deadline:
+            raise too_slow(self._timeout)
+        return record
 
     async def arun(self, record_id: str | int) -> object:
-        started = time.monotonic()
-        return self._if_in_time(await self._loader.arun(record_id), started)
-
-    def _if_in_time(self, record: object, started: float) -> object:
-        if time.monotonic() - started > self._timeout:
+        deadline = monotonic() + self._timeout
+        record = await self._loader.arun(record_id)
+        if monotonic() > deadline:
             raise too_slow(self._timeout)
         return record
