@@ -13,7 +13,7 @@ import pytest
 from tests.support.programs import need
 
 ROOT = Path(__file__).parent.parent
-FIRST_SCREEN, GATEWAY, *_ = (ROOT / "README.md").read_text(encoding="utf-8").split("\n## ")
+FIRST_SCREEN, GATEWAY, APPROVALS, *_ = (ROOT / "README.md").read_text(encoding="utf-8").split("\n## ")
 PROGRAMS = [Path(sys.executable).parent, ROOT / "tests" / "node" / "node_modules" / ".bin"]
 
 
@@ -41,6 +41,10 @@ def test_the_gateway_example_guards_the_filesystem_server(project):
     report = project.write("reports/q1.md", "figures")
     assert follow(GATEWAY, project) == 2
     assert report.read_text() == "figures"
+
+
+def test_the_approvals_example_asks_grants_and_suspends(project):
+    assert follow(APPROVALS, project) == 5
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
