@@ -19,7 +19,7 @@ def request_for(
     for ask, exemptions in route.asks:
         misses = []
         for checks in exemptions:
-            own_scope = Scope(scope.caller, scope.files, {kind: dict(it) for kind, it in scope.records.items()})
+            own_scope = Scope(scope.caller, scope.files, dict(scope.records))
             scopes.append(own_scope)  # An `unless` may name a record that `args` does not.
             refusal = yield from check(checks, arguments, own_scope, route.ownership, loaded, world)
             if refusal is None:
@@ -33,7 +33,7 @@ def request_for(
         return None
 
     caller = scope.caller
-    named = {(kind, key): it for one in scopes for kind, found in one.records.items() for key, it in found.items()}
+    named = {place: record for one in scopes for place, record in one.records.items()}
     records = sorted((kind, repr(key), state_of(record)) for (kind, key), record in named.items())
     rule = _rule(route, [ask for ask, _ in asking], {kind for kind, _ in named})
     return Request(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, Decimal, localcontext
 from functools import reduce
-from operator import getitem
+from operator import getitem, is_
 from typing import Any, NamedTuple, Self, cast
 
 from leastwise.core.bounds import Bound, Max, Min
@@ -46,8 +46,9 @@ class Constraint:
         """This constraint, with what its bounds need to know of the tool's schema."""
         bounds = tuple(bound.fitted(arguments.at(self.selector)) for bound in self.bounds)
         gaps = enumerate(self.selector if self.optional else ())
-        fills = any(isinstance(step, str) and _may_fill(arguments, self.selector[:at], step) for at, step in gaps)
-        return replace(self, bounds=bounds, filling=arguments if fills else None)
+        if any(isinstance(step, str) and _may_fill(arguments, self.selector[:at], step) for at, step in gaps):
+            return replace(self, bounds=bounds, filling=arguments)
+        return self if all(map(is_, bounds, self.bounds)) else replace(self, bounds=bounds)
 
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector
