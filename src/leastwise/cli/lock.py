@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from leastwise.cli.options import Commands, Options, add_command, policy_file
+from leastwise.cli.options import Commands, Options, add_command, open_database, policy_file
 from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr, warn
 from leastwise.core.values import listing
 from leastwise.guard import locking, sources
@@ -21,8 +21,8 @@ def register(commands: Commands) -> None:
 
 def run(options: Options) -> int:
     policy, faults = read_policy(policy_file(options))
-    with stray_output_to_stderr():
-        locked = locking.lock(policy, sources.python_code(policy, policy.tools.values(), faults), faults)
+    with stray_output_to_stderr(), open_database(options) as database:
+        locked = locking.lock(policy, sources.python_code(policy, policy.tools.values(), faults), faults, database)
     _warn_of_effects(policy)
     if options.json:
         say_json({"lock": str(policy.lock_path), **asdict(locked)})

@@ -19,7 +19,7 @@ def request_for(
     for ask, exemptions in route.asks:
         misses = []
         for checks in exemptions:
-            own_scope = Scope(scope.caller, scope.files, dict(scope.records))
+            own_scope = Scope(scope.caller, scope.files, dict(scope.records), scope.role)
             scopes.append(own_scope)  # An `unless` may name a record that `args` does not.
             refusal = yield from check(checks, arguments, own_scope, route.ownership, loaded, world)
             if refusal is None:

@@ -16,7 +16,7 @@ from leastwise.core.selectors import Selector
 from leastwise.core.shapes import ANYTHING
 from leastwise.core.standing import suspended
 from leastwise.core.values import JsonObject, shorten
-from leastwise.core.world import RAN_WELL, Entry, Steps
+from leastwise.core.world import RAN_WELL, Entry, Run, Steps, Use
 
 _UNCHECKED = "The call could not be checked, so it did not run. Try again later."
 _FAILED = "The tool failed. The details went to its operator."
@@ -43,7 +43,7 @@ def decide(party: Party, name: object, sent: object, commits: bool = False) -> S
             if refusal is not None:
                 return Refused(refusal)
         if held.name in world.gates:
-            yield world.gates[held.name], None
+            yield world.gates[held.name], Use(caller, held.roles)
 
         # 2 to 5. Normalise, check the bounds, check the records, see whether the rule asks.
         claims = yield from judge(held, sent, party)
@@ -90,7 +90,8 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
         if ruling.cancelled:
             raise Stop("tool_failed", "The call was cancelled before it ran.")
         # 7. Run the tool on the frozen arguments.
-        reply: Reply = yield party.world.tools[tool], (arguments, hidden)
+        relay = party.relay.without_words() if party.relay and route.cuts else party.relay
+        reply: Reply = yield party.world.tools[tool], Run(arguments, hidden, party.caller, route.role, relay)
         if reply.is_error:
             code, cause = "tool_failed", "the tool reported an error"
             reply = _masked(reply, hidden)

@@ -82,7 +82,7 @@ def check(
                     if type(record) is _Crash:
                         raise record.error
                 elif len(loaded) < limits.RECORDS_PER_CALL:
-                    record = loaded[key] = yield world.loaders[kind], record_id
+                    record = loaded[key] = yield world.loaders[kind], (record_id, scope)
                 else:
                     text = f"One call may name at most {limits.RECORDS_PER_CALL} records."
                     return Progress.BOUNDS, "out_of_bounds", text, text, constraint.line

@@ -53,7 +53,9 @@ def judge(held: Held, sent: object, party: Party) -> Steps[list[Claim] | Refused
         if problem := definition.problem(arguments):
             refusals.append(_refuse(Progress.SCHEMA, "invalid_arguments", problem, held.line, route))
             continue
-        scope = Scope(caller, world.files, {})
+        scope = Scope(caller, world.files, {}, route.role)
+        if world.loads_by_role:
+            loaded = {}
         if refusal := (yield from check(route.checks, arguments, scope, route.ownership, loaded, world)):
             progress, code, text, cause, line = refusal
             refusals.append(Refused(Decision("deny", code, text, cause, line, route.role), arguments, progress))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from leastwise.core.budgets import Conversation
 from leastwise.core.caller import Caller
+from leastwise.core.relay import Relay
 from leastwise.core.rules import Held
 from leastwise.core.selectors import Selector
 from leastwise.core.standing import Grant
@@ -26,6 +27,7 @@ class Party:
     identity: JsonObject
     """Who is calling, under which policy, as each audit entry names them."""
     world: World
+    relay: Relay | None = None
 
     def entry(self, tool: str, arguments: JsonObject, role: str | None, line: int | None) -> JsonObject:
         return {"event": "call", **self.identity, "tool": tool, "arguments": arguments, "role": role, "line": line}

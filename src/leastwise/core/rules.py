@@ -130,6 +130,7 @@ class Held:
     backend: str
     routes: tuple[Route, ...]
     """Those of grants come last, so that a grant is not used up by a call that did not need it."""
+    roles: tuple[str, ...]
     budgets: tuple[Budget, ...]
     """Every role's, since a call counts against them all."""
     null_means_absent: tuple[Selector, ...]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Final, Protocol, TypeAlias, TypeVar
 
 from leastwise.core.caller import Caller
+from leastwise.core.relay import Relay
 from leastwise.core.standing import Standing
 from leastwise.core.values import JsonObject
 
@@ -60,6 +61,26 @@ class Entry(Tidying):
     answers: object = None
 
 
+@dataclass(slots=True)
+class Run:
+    """A request to a tool's port. The caller and the role choose a server's connection and its credentials."""
+
+    arguments: JsonObject
+    secrets: list[str]
+    caller: Caller
+    role: str
+    relay: Relay | None = None
+
+
+@dataclass(slots=True)
+class Use:
+    """A request to a gate: could this caller run the tool, in any of these roles?"""
+
+    caller: Caller
+    roles: tuple[str, ...]
+    only_lists: bool = False
+
+
 @dataclass(frozen=True, slots=True)
 class World:
     files: Files
@@ -68,11 +89,13 @@ class World:
     ledger: Port
     """Takes an `Admission`, and runs `admit` on it in one transaction."""
     tools: Mapping[str, Port]
-    """By tool: takes the frozen arguments and gives a `Reply`."""
+    """By tool: takes a `Run` and gives a `Reply`."""
     gates: Mapping[str, Port]
-    """By tool, for those on a server: raises `Stop` unless the tool is there and is the one locked."""
+    """By tool, for those on a server: takes a `Use`, and raises `Stop` unless the locked tool is there."""
     loaders: Mapping[str, Port]
-    """By kind of record: takes an id and gives the record, or anything else if there is none."""
+    """By kind of record: takes an id and a `Scope`, and gives the record, or anything else if there is none."""
+    loads_by_role: bool
+    """Whether a role's own credentials may change what a loader gives."""
 
 
 @dataclass(slots=True)
@@ -83,5 +106,6 @@ class Scope:
     files: Files
     records: dict[tuple[str, object], object]
     """By kind and id."""
+    role: str = ""
     worked_out: dict[int, Any] | None = None
     """What each bound has made of those records, so that a long list does not read them all for each item."""

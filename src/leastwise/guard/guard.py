@@ -1,10 +1,12 @@
 """A policy, loaded and joined to its tools."""
 
 import os
+import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from leastwise.core.approvals import Approval
 from leastwise.core.budgets import Conversation
@@ -20,13 +22,14 @@ from leastwise.guard.asking import Confirm
 from leastwise.guard.grants import Grants
 from leastwise.guard.session import Session
 from leastwise.guard.webhook import Sender
-from leastwise.guard.wiring import HostLoaders, Wiring, check_loaders
+from leastwise.guard.wiring import HostLoaders, Wiring, check_loaders, upstream_for
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
 from leastwise.policy.fit import fit
 from leastwise.policy.holdings import Holdings
 from leastwise.policy.load import read_policy
 from leastwise.policy.lockfile import read_lock
+from leastwise.policy.model import Policy
 from leastwise.store.audit import Audit
 from leastwise.store.database import Database
 from leastwise.store.history import History
@@ -41,6 +44,33 @@ from leastwise.tools.servers import Upstream
 
 # Stands for a server's tool that is not in the lock. Its gate refuses every call before this is looked at.
 _UNLOCKED = Definition({"name": "", "inputSchema": {"type": "object"}})
+
+
+class _Loaded(NamedTuple):
+    """All that rests on one reading of the policy. It is replaced whole, so no session sees parts of two."""
+
+    wiring: Wiring
+    holdings: Holdings
+    world: World
+    announcer: Announcer
+
+
+@dataclass
+class _Owned:
+    """What must be closed, kept apart from the guard so that it can be closed once the guard is collected."""
+
+    background: Background
+    audit: Audit
+    database: Database
+    announcer: Announcer | None = None
+
+    def close(self) -> None:
+        if self.announcer is not None:
+            self.announcer.finish()
+        # In this order, so that calls which are cut off can still be recorded.
+        self.background.close()
+        self.audit.floods.write_counts()
+        self.database.close()
 
 
 class Guard:
@@ -58,38 +88,61 @@ class Guard:
         state: State = None,
         on_pending: Callable[[Approval], object] | None = None,
     ) -> None:
-        self.policy, faults = read_policy(policy)
-        folder, loaders = self.policy.folder, dict(records or {})
-        self._database = database = database_for(self.policy.path, state)
+        read, faults = read_policy(policy)
+        self._file, self._on_pending = read.path, on_pending
+        self._tools, self._loaders = sources.by_name(tools), dict(records or {})
+        self.database = database = database_for(read.path, state)
         self.background = Background()
         self.approvals, self.grants, self.audit = Approvals(database), Grants(database), History(database)
-        webhook = Sender.of(self.policy.webhook, faults) if self.policy.webhook else None
-        listeners = [it for it in (on_pending, webhook.send if webhook else None) if it is not None]
-        audit, announcer = Audit(database), Announcer(listeners, self.background)
         self._standings = Standings(database)
-        self._store_ports = (
-            audit,
-            self._standings,
-            Ledger(database, audit.floods, self.policy.path.name, announcer.announce),
-        )
-        reserved = [self.policy.path, self.policy.lock_path, default_folder(folder), *database.files()]
-        self._disk = Disk(folder, reserved)
+        self._owned = _Owned(self.background, Audit(database), database)
+        self._loading = threading.Lock()
+        self._load(read, faults, {})
+        self._close = weakref.finalize(self, self._owned.close)
 
-        check_loaders(self.policy, loaders, faults)
-        code = sources.host_code(self.policy, sources.by_name(tools), faults)
-        code |= sources.python_code(self.policy, self.policy.tools.values(), faults)
-        upstreams = {name: Upstream(server, folder, self.background) for name, server in self.policy.servers.items()}
-        self._wiring = Wiring(self.policy, code, loaders, upstreams, self.background)
-        self._assemble(faults)
-        self._close = weakref.finalize(self, _shut_down, announcer, self.background, audit, database)
+    @property
+    def policy(self) -> Policy:
+        return self._loaded.wiring.policy
 
-    def _assemble(self, faults: Faults) -> None:
-        lock = read_lock(self.policy.lock_path)
-        fitted = fit(self.policy, sources.definitions(self.policy, lock, self._wiring.code), faults)
+    def reload(self) -> None:
+        """Read the policy and the lock again. Later sessions go by them, and earlier ones keep what they had.
+
+        Raises `PolicyError`, and changes nothing, if either is faulty. A server whose settings stay keeps running.
+        """
+        with self._loading:
+            before = self._loaded.wiring.upstreams
+            self._load(*read_policy(self._file), before)
+            for name, upstream in before.items():
+                if self._loaded.wiring.upstreams.get(name) is not upstream:
+                    upstream.retire()
+
+    def _load(self, policy: Policy, faults: Faults, running: Mapping[str, Upstream]) -> None:
+        webhook = Sender.of(policy.webhook, faults) if policy.webhook else None
+        listeners = [it for it in (self._on_pending, webhook.send if webhook else None) if it is not None]
+        check_loaders(policy, self._loaders, faults)
+        code = sources.host_code(policy, self._tools, faults)
+        code |= sources.python_code(policy, policy.tools.values(), faults)
+        upstreams = {
+            name: running[name]
+            if name in running and running[name].server == server
+            else upstream_for(server, policy.folder, self.background, self.database)
+            for name, server in policy.servers.items()
+        }
+        wiring = Wiring(policy, code, self._loaders, upstreams, self.background)
+        self._assemble(wiring, Announcer(listeners, self.background), faults)
+
+    def _assemble(self, wiring: Wiring, announcer: Announcer, faults: Faults) -> None:
+        policy, audit = wiring.policy, self._owned.audit
+        lock = read_lock(policy.lock_path)
+        fitted = fit(policy, sources.definitions(policy, lock, wiring.code), faults)
         faults.raise_if_any()
-        definitions = dict.fromkeys(self.policy.tools, _UNLOCKED) | fitted
-        world = World(self._disk, *self._store_ports, *self._wiring.ports(lock, definitions))
-        self._assembled = Holdings(self.policy, definitions), world
+        definitions = dict.fromkeys(policy.tools, _UNLOCKED) | fitted
+        reserved = [policy.path, policy.lock_path, default_folder(policy.folder), *self.database.files()]
+        ledger = Ledger(self.database, audit.floods, policy.path.name, announcer.announce)
+        tools, gates, loaders, by_role = wiring.ports(lock, definitions)
+        world = World(Disk(policy.folder, reserved), audit, self._standings, ledger, tools, gates, loaders, by_role)
+        self._owned.announcer = announcer
+        self._loaded = _Loaded(wiring, Holdings(policy, definitions), world, announcer)
 
     def session(
         self,
@@ -109,10 +162,10 @@ class Guard:
             raise TypeError(f"a session needs a Caller, as in Caller('c1', roles=['support']): got {caller!r}")
         if not all(name is None or isinstance(name, str) for name in (id, agent)):
             raise TypeError("a session's id and agent are strings")
-        holdings, world = self._assembled
+        _, holdings, world, _ = self._loaded
         reach = holdings.reach(caller.roles, agent, None if only is None else names_in(only, "only"))
         stated = {"tenant": caller.tenant, "agent": agent, "session": id}
-        identity = {"caller": caller.id, "roles": caller.roles, "policy": self.policy.digest[:12]}
+        identity = {"caller": caller.id, "roles": caller.roles, "policy": holdings.policy.digest[:12]}
         identity |= {key: value for key, value in stated.items() if value is not None}
         held, held_with = holdings.of(reach), partial(holdings.with_grants, reach)
         party = Party(caller, Conversation(id, agent), held, held_with, holdings.secrets, identity, world)
@@ -131,7 +184,7 @@ class Guard:
         """Refuse the calls of one caller, agent, tool or set, or all calls, in every process that shares the state."""
         targets = suspensions.targets_of(self.policy, caller, agent, tool, everything)
         suspensions.require_known(self.policy, targets)
-        suspensions.suspend(self._database, targets, reason, by)
+        suspensions.suspend(self.database, targets, reason, by)
 
     def resume(
         self,
@@ -143,10 +196,10 @@ class Guard:
         by: Actor = "host",
     ) -> None:
         """Lift one suspension. Raises ValueError if there is no such one."""
-        suspensions.resume(self._database, suspensions.targets_of(self.policy, caller, agent, tool, everything), by)
+        suspensions.resume(self.database, suspensions.targets_of(self.policy, caller, agent, tool, everything), by)
 
     def suspensions(self) -> list[Suspension]:
-        return suspensions.current(self._database)
+        return suspensions.current(self.database)
 
     async def agrants_of(self, caller: Caller) -> tuple[Grant, ...]:
         """The caller's grants that are in force. It is cheap enough to poll."""
@@ -154,10 +207,12 @@ class Guard:
 
     def lock(self) -> locking.Locked:
         """Record every tool's definition, the host's too, in `leastwise.lock`. Later sessions go by it."""
-        locked = locking.lock(self.policy, self._wiring.code, Faults(str(self.policy.path)))
-        for upstream in self._wiring.upstreams.values():
-            upstream.ask_again()
-        self._assemble(Faults(str(self.policy.path)))
+        with self._loading:
+            wiring, _, _, announcer = self._loaded
+            locked = locking.lock(wiring.policy, wiring.code, Faults(str(self._file)), self.database)
+            for upstream in wiring.upstreams.values():
+                upstream.ask_again()
+            self._assemble(wiring, announcer, Faults(str(self._file)))
         return locked
 
     def close(self) -> None:
@@ -169,11 +224,3 @@ class Guard:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _shut_down(announcer: Announcer, background: Background, audit: Audit, database: Database) -> None:
-    announcer.finish()
-    # In this order, so that calls which are cut off can still be recorded.
-    background.close()
-    audit.floods.write_counts()
-    database.close()

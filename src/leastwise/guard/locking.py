@@ -10,6 +10,7 @@ from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.fit import fit
 from leastwise.policy.lockfile import Lock, read_lock, same_definition, write_lock
 from leastwise.policy.model import Backend, FromHost, OnServer, Policy
+from leastwise.store.database import Database
 from leastwise.tools.background import Background
 from leastwise.tools.in_process import Code
 from leastwise.tools.launch import check_variables
@@ -30,7 +31,7 @@ class Locked:
     left_to_host: list[str]
 
 
-def lock(policy: Policy, code: Mapping[str, Code], faults: Faults) -> Locked:
+def lock(policy: Policy, code: Mapping[str, Code], faults: Faults, database: Database) -> Locked:
     servers = sorted({tool.backend.server for tool in policy.tools.values() if isinstance(tool.backend, OnServer)})
     for name in servers:
         check_variables(policy.servers[name], faults)

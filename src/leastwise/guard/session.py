@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from leastwise.core import advertise
@@ -12,10 +12,11 @@ from leastwise.core.call import call, decide, decision_of
 from leastwise.core.caller import Caller
 from leastwise.core.outcomes import Decision, Result, Stop
 from leastwise.core.party import Party
+from leastwise.core.relay import Relay
 from leastwise.core.rules import Effect, Held
 from leastwise.core.times import Duration
 from leastwise.core.values import JsonObject, listing, printable
-from leastwise.core.world import Scope, Steps
+from leastwise.core.world import Scope, Steps, Use
 from leastwise.guard.approvals import seconds_in
 from leastwise.guard.asking import Confirm, call_and_ask
 from leastwise.guard.drivers import adrive, drive
@@ -52,6 +53,7 @@ class Session:
         self._holdings = holdings
         self._confirm = confirm
         self.guard = guard
+        self.policy = holdings.policy
 
     @property
     def caller(self) -> Caller:
@@ -68,8 +70,12 @@ class Session:
     @property
     def can_be_granted(self) -> bool:
         """Whether a grant could change what it holds."""
-        roles = self.guard.policy.roles
+        roles = self.policy.roles
         return any(roles[name].grantable for name in self.caller.roles if name in roles)
+
+    def relaying(self, relay: Relay) -> "Session":
+        """This session, with a way for a server to report progress and to ask the user while a call runs."""
+        return Session(replace(self._party, relay=relay), self.guard, self._holdings, self._confirm)
 
     def decide(self, tool: str, arguments: Arguments = None) -> Decision:
         """What would happen to this call. It runs only the loaders of records, and spends and records nothing."""
@@ -116,7 +122,7 @@ class Session:
 
         `args` are further argument rules, as a policy writes them. Raises GrantError if it cannot be granted.
         """
-        policy, definitions = self.guard.policy, self._holdings.definitions
+        policy, definitions = self.policy, self._holdings.definitions
         grant = checked_grant(
             policy, definitions, self.caller, tool, ttl=ttl, reason=reason, uses=uses, args=args, by=by
         )
@@ -146,7 +152,8 @@ class Session:
 
     async def _unavailable(self, held: Mapping[str, Held]) -> set[str]:
         gates = {name: gate for name, gate in self._party.world.gates.items() if name in held}
-        answers = await asyncio.gather(*(gate.arun(None) for gate in gates.values()), return_exceptions=True)
+        asked = (gate.arun(Use(self.caller, held[name].roles, only_lists=True)) for name, gate in gates.items())
+        answers = await asyncio.gather(*asked, return_exceptions=True)
         by_cause: dict[str, list[str]] = {}
         for name, answer in zip(gates, answers, strict=True):
             if isinstance(answer, Stop):
@@ -162,7 +169,7 @@ class Session:
         return [
             ListedTool(
                 name=name,
-                description=self.guard.policy.tools[name].description or held.definition.text("description") or "",
+                description=self.policy.tools[name].description or held.definition.text("description") or "",
                 input_schema=advertise.input_schema(held, scope),
                 output_schema=advertise.output_schema(held),
                 effect=held.effect,

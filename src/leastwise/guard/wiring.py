@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from leastwise.core.bounds import RecordId
@@ -11,7 +12,8 @@ from leastwise.core.selectors import names_on
 from leastwise.core.world import Port
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.lockfile import Lock
-from leastwise.policy.model import OnServer, Policy, RecordKind
+from leastwise.policy.model import OnServer, Policy, RecordKind, Server
+from leastwise.store.database import Database
 from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
 from leastwise.tools.in_process import Code, InProcessTool
@@ -41,6 +43,10 @@ def check_loaders(policy: Policy, given: HostLoaders, faults: Faults) -> None:
         faults.add(1, f"the host gives a loader for `{name}`, which is no kind of record here", hint)
 
 
+def upstream_for(server: Server, folder: Path, background: Background, database: Database) -> Upstream:
+    return Upstream(server, folder, background)
+
+
 @dataclass(frozen=True)
 class Wiring:
     policy: Policy
@@ -51,11 +57,12 @@ class Wiring:
 
     def ports(
         self, lock: Lock, definitions: Mapping[str, Definition]
-    ) -> tuple[dict[str, Port], dict[str, Port], dict[str, Port]]:
-        """The tools, the gates and the loaders."""
+    ) -> tuple[dict[str, Port], dict[str, Port], dict[str, Port], bool]:
+        """The tools, the gates, the loaders, and whether a loader's answer may depend on the role."""
         tools = {name: self._tool(name, lock, tool.timeout, TOOL_SECONDS) for name, tool in self.policy.tools.items()}
         gates: dict[str, Port] = {name: Gate(port) for name, port in tools.items() if isinstance(port, ServerTool)}
-        return tools, gates, {name: self._loader(kind, lock, definitions) for name, kind in self.policy.records.items()}
+        loaders = {name: self._loader(kind, lock, definitions) for name, kind in self.policy.records.items()}
+        return tools, gates, loaders, False
 
     def _tool(self, name: str, lock: Lock, stated: float | None, default: float) -> Port:
         backend = self.policy.tools[name].backend
@@ -68,13 +75,14 @@ class Wiring:
         if kind.lookup is None:
             load = self.host_loaders[kind.name]
             is_async, stated = inspect.iscoroutinefunction(load), kind.timeout is not None
-            return Punctual(Callee(load, self.background, timeout, is_async=is_async, must_time_out=stated), timeout)
+            callee = Callee(load, self.background, timeout, is_async=is_async, must_time_out=stated)
+            return Punctual(callee, timeout, takes_id_alone=True)
         tool = self._tool(kind.lookup.tool, lock, kind.timeout, LOADER_SECONDS)
         loader = ToolLoader(
             tool, definitions[kind.lookup.tool], kind.lookup.argument, ids_are_secret=self._has_secret_ids(kind)
         )
         # A server's call times out by itself, and the time that it takes to start must not count.
-        return loader if isinstance(tool, ServerTool) else Punctual(loader, timeout)
+        return loader if isinstance(tool, ServerTool) else Punctual(loader, timeout, takes_id_alone=False)
 
     def _has_secret_ids(self, kind: RecordKind) -> bool:
         """Whether any tool takes such an id in a secret argument. Its loader's server must not log it either."""

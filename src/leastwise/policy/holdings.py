@@ -33,7 +33,7 @@ class Holdings:
     """Compiles a tool once for each combination of roles that holds it, when it is first asked for."""
 
     def __init__(self, policy: Policy, definitions: Mapping[str, Definition]) -> None:
-        self._policy = policy
+        self.policy = policy
         self.definitions = definitions
         self._compiled = lru_cache(_REMEMBERED * 64)(self._compile)
         self.of = lru_cache(_REMEMBERED)(self._hold)
@@ -48,10 +48,10 @@ class Holdings:
                 self._budgets.setdefault(tool, set()).add(budget)
 
     def reach(self, roles: Iterable[str], agent: str | None, only: tuple[str, ...] | None) -> Reach:
-        return Reach(tuple(role for role in roles if role in self._policy.roles), agent, only)
+        return Reach(tuple(role for role in roles if role in self.policy.roles), agent, only)
 
     def _within(self, reach: Reach) -> set[str]:
-        policy, (_, agent, only) = self._policy, reach
+        policy, (_, agent, only) = self.policy, reach
         names = set(policy.tools)
         if policy.agents is not None:
             if agent is None or agent not in policy.agents:
@@ -65,14 +65,14 @@ class Holdings:
         return names
 
     def _hold(self, reach: Reach) -> Mapping[str, Held]:
-        roles = [self._policy.roles[name] for name in reach.roles]
+        roles = [self.policy.roles[name] for name in reach.roles]
         holders = {name: tuple(r.name for r in roles if name in r.tools) for name in sorted(self._within(reach))}
         return {name: self._compiled(name, own) for name, own in holders.items() if own}
 
     def _add_grants(self, reach: Reach, grants: tuple[Grant, ...]) -> Mapping[str, Held]:
         held, within = dict(self.of(reach)), self._within(reach)
         for grant in sorted(grants, key=lambda grant: (grant.uses_left is not None, grant.ends_at, grant.id)):
-            for role in (self._policy.roles[name] for name in reach.roles if name in grant.roles):
+            for role in (self.policy.roles[name] for name in reach.roles if name in grant.roles):
                 for name in within & role.grantable & set(grant.tools):
                     if routes := self._granted_routes(name, role, grant):
                         held[name] = self._held(name, [*(held[name].routes if name in held else ()), *routes])
@@ -80,23 +80,23 @@ class Holdings:
 
     def _granted_routes(self, name: str, role: Role, grant: Grant) -> list[Route]:
         try:
-            tighter = [grant_rule(self._policy, role, name, grant.args, self.definitions)] if grant.args else []
+            tighter = [grant_rule(self.policy, role, name, grant.args, self.definitions)] if grant.args else []
         except PolicyError as error:
             logger.warning("The grant %s no longer fits `%s`: %s", grant.id, name, printable(error.faults[0].message))
             return []
         return sorted(self._routes(name, role, tighter, grant.id), key=Route.preference)
 
     def _compile(self, name: str, roles: tuple[str, ...]) -> Held:
-        routes = [route for role in roles for route in self._routes(name, self._policy.roles[role], [], None)]
+        routes = [route for role in roles for route in self._routes(name, self.policy.roles[role], [], None)]
         return self._held(name, sorted(routes, key=Route.preference) if routes[1:] else routes)
 
     def _routes(self, name: str, role: Role, tighter: list[Rule], grant: str | None) -> list[Route]:
-        layers = [rule.layer for rule in (*self._policy.rules_for(name, role), *tighter)]
+        layers = [rule.layer for rule in (*self.policy.rules_for(name, role), *tighter)]
         layers = [_with_rows_of(layers[0], layer) for layer in layers]
         return routes_of(role.name, role.ownership, layers, self.definitions[name].arguments, grant)
 
     def _held(self, name: str, routes: list[Route]) -> Held:
-        tool, definition = self._policy.tools[name], self.definitions[name]
+        tool, definition = self.policy.tools[name], self.definitions[name]
         selectors = {constraint.selector for route in routes for constraint in route.constraints}
         bounded = {it[: at + 1] for it in selectors for at, step in enumerate(it) if isinstance(step, str)}
         return Held(
@@ -106,6 +106,7 @@ class Holdings:
             definition=definition,
             backend=repr(tool.backend),
             routes=tuple(routes),
+            roles=tuple(dict.fromkeys(route.role for route in routes)),
             budgets=tuple(self._budgets.get(name, ())),
             null_means_absent=tuple(it for it in bounded if definition.arguments.at(it).keyword("default") is None),
         )

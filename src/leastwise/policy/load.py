@@ -16,6 +16,7 @@ from leastwise.policy.bound_reader import BoundReader
 from leastwise.policy.coherence import check_coherence
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
+from leastwise.policy.identity import read_identity
 from leastwise.policy.model import (
     Backend,
     FromHost,
@@ -94,7 +95,8 @@ class _Sections:
         }
         named = agents if "agents" in self._top else None
         webhook = read_webhook(self._read, self._top["approvals"]) if sections["approvals"] else None
-        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named, webhook)
+        identity = read_identity(self._read, self._top["identity"], roles, named) if "identity" in self._top else None
+        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named, webhook, identity)
 
     def _tool(self, name: str, node: Node, keys: dict[str, Node], pool: tuple[str, ...]) -> PolicyTool:
         read = self._read

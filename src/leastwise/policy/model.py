@@ -8,6 +8,7 @@ from leastwise.core.ownership import Ownership
 from leastwise.core.rules import Clause, Effect, Layer
 from leastwise.core.selectors import Selector
 from leastwise.core.values import JsonObject
+from leastwise.policy.identity import Identity
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Server:
     name: str
     command: tuple[str, ...]
     env: Mapping[str, str]
-    line: int
-    variables: Mapping[str, int]
+    line: int = field(compare=False)
+    variables: Mapping[str, int] = field(compare=False)
     """Each `${VAR}` that it needs, and the line that names it."""
 
 
@@ -133,6 +134,7 @@ class Policy:
     roles: Mapping[str, Role]
     agents: Mapping[str, frozenset[str]] | None
     webhook: Webhook | None
+    identity: Identity | None
 
     @property
     def folder(self) -> Path:

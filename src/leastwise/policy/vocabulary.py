@@ -13,7 +13,7 @@ class Keys:
 EFFECTS = ("read", "write", "delete", "send")
 
 POLICY = Keys(
-    ("version", "servers", "records", "tools", "sets", "roles", "agents", "approvals"),
+    ("version", "servers", "records", "tools", "sets", "roles", "agents", "approvals", "identity"),
     unsupported=("expires", "databases", "tests"),
 )
 SERVER = Keys(("command", "env", "sandbox"), unsupported=("url", "headers"))

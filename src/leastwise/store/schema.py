@@ -48,6 +48,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             needed_until BIGINT NOT NULL, PRIMARY KEY (meter, at)
         ) {stored_by_key}""",
     ),
+    (
+        """CREATE TABLE tokens (
+            id TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, expires BIGINT NOT NULL, body TEXT NOT NULL
+        )""",
+        "CREATE TABLE logins (name TEXT PRIMARY KEY, revision BIGINT NOT NULL, body TEXT NOT NULL)",
+        # A client's message that reached another replica than the call which it is about.
+        "CREATE TABLE forwarded (id TEXT PRIMARY KEY, session TEXT NOT NULL, at BIGINT NOT NULL, body TEXT NOT NULL)",
+    ),
 )
 FORMAT = len(MIGRATIONS)
 FORMAT_QUERY = "SELECT max(format) FROM leastwise"

@@ -14,6 +14,7 @@ from leastwise.core import limits
 from leastwise.core.definitions import Definition
 from leastwise.core.outcomes import Reply, text_block, withheld
 from leastwise.core.values import JsonObject
+from leastwise.core.world import Run
 from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
 from leastwise.tools.rows import with_named_rows
@@ -59,11 +60,11 @@ class InProcessTool:
         self._callee = Callee(code.run, background, timeout, is_async=code.is_async, must_time_out=must_time_out)
         self._output_schema = code.definition.listing.get("outputSchema")
 
-    def run(self, request: tuple[JsonObject, list[str]]) -> Reply:
-        return self._reply(self._callee.run(request[0]))
+    def run(self, request: Run) -> Reply:
+        return self._reply(self._callee.run(request.arguments))
 
-    async def arun(self, request: tuple[JsonObject, list[str]]) -> Reply:
-        return self._reply(await self._callee.arun(request[0]))
+    async def arun(self, request: Run) -> Reply:
+        return self._reply(await self._callee.arun(request.arguments))
 
     def _reply(self, value: object) -> Reply:
         strangers: list[type] = []

@@ -7,8 +7,10 @@ from leastwise.core.definitions import Definition
 from leastwise.core.normalise import normalise
 from leastwise.core.outcomes import ToolError
 from leastwise.core.values import JsonObject
-from leastwise.core.world import Port
+from leastwise.core.world import Port, Run, Scope
 from leastwise.tools.callee import too_slow
+
+Wanted = tuple[str | int, Scope]
 
 
 class ToolLoader:
@@ -20,19 +22,23 @@ class ToolLoader:
         self._definition = definition
         self._argument = argument
 
-    def run(self, record_id: str | int) -> object:
-        arguments = self._arguments(record_id)
+    def run(self, wanted: Wanted) -> object:
+        run = self._run_for(*wanted)
         try:
-            return arguments and record_in(self._tool.run((arguments, [str(record_id)] * self._ids_are_secret)))
+            return run and record_in(self._tool.run(run))
         except ToolError:
             return None
 
-    async def arun(self, record_id: str | int) -> object:
-        arguments = self._arguments(record_id)
+    async def arun(self, wanted: Wanted) -> object:
+        run = self._run_for(*wanted)
         try:
-            return arguments and record_in(await self._tool.arun((arguments, [str(record_id)] * self._ids_are_secret)))
+            return run and record_in(await self._tool.arun(run))
         except ToolError:
             return None
+
+    def _run_for(self, record_id: str | int, scope: Scope) -> Run | None:
+        arguments = self._arguments(record_id)
+        return Run(arguments, [str(record_id)] * self._ids_are_secret, scope.caller, scope.role) if arguments else None
 
     def _arguments(self, record_id: str | int) -> JsonObject | None:
         """None if the loader could not be asked for exactly this id."""
@@ -48,20 +54,21 @@ class ToolLoader:
 class Punctual:
     """Refuses an answer that comes late from a loader that could not be interrupted."""
 
-    def __init__(self, loader: Port, timeout: float) -> None:
+    def __init__(self, loader: Port, timeout: float, *, takes_id_alone: bool) -> None:
         self._loader = loader
+        self._takes_id_alone = takes_id_alone
         self._timeout = timeout
 
-    def run(self, record_id: str | int) -> object:
+    def run(self, wanted: Wanted) -> object:
         deadline = monotonic() + self._timeout
-        record = self._loader.run(record_id)
+        record = self._loader.run(wanted[0] if self._takes_id_alone else wanted)
         if monotonic() > deadline:
             raise too_slow(self._timeout)
         return record
 
-    async def arun(self, record_id: str | int) -> object:
+    async def arun(self, wanted: Wanted) -> object:
         deadline = monotonic() + self._timeout
-        record = await self._loader.arun(record_id)
+        record = await self._loader.arun(wanted[0] if self._takes_id_alone else wanted)
         if monotonic() > deadline:
             raise too_slow(self._timeout)
         return record

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from leastwise.core.outcomes import Reply, Stop
 from leastwise.core.values import JsonObject, listing, shorten
+from leastwise.core.world import Run, Use
 from leastwise.policy.lockfile import differing_fields
 from leastwise.policy.model import Server
 from leastwise.tools.background import Background
@@ -44,7 +45,7 @@ class Upstream:
 
     def __init__(self, server: Server, folder: Path, background: Background) -> None:
         self.background = background
-        self._server = server
+        self.server = server
         self._folder = folder
         self._catalogue: Catalogue | None = None
         self._asking: asyncio.Task[Catalogue | str] | None = None
@@ -55,6 +56,9 @@ class Upstream:
     def current(self) -> Catalogue | None:
         catalogue = self._catalogue
         return catalogue if catalogue and catalogue.is_current and self._process_id == os.getpid() else None
+
+    def retire(self) -> None:
+        """Let running calls finish, then stop. Any thread may call this."""
 
     def ask_again(self) -> None:
         if catalogue := self._catalogue:
@@ -70,7 +74,7 @@ class Upstream:
             self._asking = asyncio.create_task(self._ask())
         answer = await asyncio.shield(self._asking)
         if isinstance(answer, str):
-            raise ServerDown(self._server.name, answer)
+            raise ServerDown(self.server.name, answer)
         return answer
 
     async def _ask(self) -> Catalogue | str:
@@ -81,12 +85,12 @@ class Upstream:
         try:
             async with asyncio.timeout(START_SECONDS):
                 if connection is None:
-                    launch = Launch.of(self._server)
+                    launch = Launch.of(self.server)
                     from leastwise.tools.connection import Connection
 
                     # Some older servers exit on a first message that is not `initialize`.
                     for probe in (True, False):
-                        connection = Connection(self._server.name, launch, probe=probe)
+                        connection = Connection(self.server.name, launch, probe=probe)
                         if await self._start(connection, may_end=probe):
                             break
                 assert connection is not None
@@ -130,11 +134,11 @@ class ServerTool:
         self._timeout = timeout
         self._matched: Catalogue | None = None
 
-    def run(self, request: tuple[JsonObject, list[str]]) -> Reply:
-        return self.upstream.background.run(self._call(*request))
+    def run(self, request: Run) -> Reply:
+        return self.upstream.background.run(self._call(request.arguments, request.secrets))
 
-    async def arun(self, request: tuple[JsonObject, list[str]]) -> Reply:
-        return await self.upstream.background.arun(self._call(*request))
+    async def arun(self, request: Run) -> Reply:
+        return await self.upstream.background.arun(self._call(request.arguments, request.secrets))
 
     async def _call(self, arguments: JsonObject, secrets: list[str]) -> Reply:
         catalogue = await self.matching_catalogue()
@@ -167,10 +171,10 @@ class Gate:
     def __init__(self, tool: ServerTool) -> None:
         self._tool = tool
 
-    def run(self, _: None) -> None:
+    def run(self, _: Use) -> None:
         if not self._tool.is_ready():
             self._tool.upstream.background.run(self._tool.matching_catalogue())
 
-    async def arun(self, _: None) -> None:
+    async def arun(self, _: Use) -> None:
         if not self._tool.is_ready():
             await self._tool.upstream.background.arun(self._tool.matching_catalogue())
