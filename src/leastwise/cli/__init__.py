@@ -1,12 +1,12 @@
 """The `leastwise` command. Exit 0: fine. 1: refused or failed. 2: bad policy or usage."""
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from leastwise.cli import approvals, audit, call, check, demo, grants, lock, resume, serve, suspend, tools
+from leastwise.cli.logs import log_to_stderr
 from leastwise.cli.options import UsageError
 from leastwise.cli.output import plural, warn
 from leastwise.core.approvals import ApprovalError
@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if "run" not in options:
         getattr(options, "group", root).print_help(sys.stderr)
         return 2
-    _log_to_stderr()
+    log_to_stderr()
     try:
         status: int = options.run(options)
         sys.stdout.flush()
@@ -78,12 +78,3 @@ def _parse(root: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Name
         hint = f". To name the policy, write `--policy {policy}`" if policy else ""
         root.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
     return options
-
-
-def _log_to_stderr() -> None:
-    logger = logging.getLogger("leastwise")
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("leastwise: %(message)s"))
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
-    logging.getLogger("leastwise.servers").setLevel(logging.WARNING)

@@ -3,11 +3,18 @@
 import gc
 import logging
 import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
-from leastwise.cli.options import Commands, Options, add_caller, add_command, open_session
+from leastwise.cli import serve_http
+from leastwise.cli.options import Commands, Options, UsageError, add_caller, add_command, open_session
+from leastwise.cli.serve_http import Serve
+from leastwise.core import limits
 from leastwise.core.bounds import RecordId
 from leastwise.core.caller import Caller
 from leastwise.gateway import signals, streams
+from leastwise.guard.guard import Guard
 from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
@@ -17,27 +24,59 @@ _ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 def register(commands: Commands) -> None:
-    summary = "Serve one caller's tools to an MCP client over stdio.\nThe client starts this command."
-    example = "claude mcp add shop -- leastwise serve --policy /srv/shop/leastwise.yaml --as c1 --role support"
-    add_caller(add_command(commands, "serve", summary, example, run, json=False))
+    summary = (
+        "Serve the tools to MCP clients.\n"
+        "Over stdio it serves one caller, whose client starts this command. With --http it serves a whole team."
+    )
+    example = (
+        "claude mcp add shop -- leastwise serve --policy /srv/shop/leastwise.yaml --as c1 --role support\n"
+        "  leastwise serve --http 127.0.0.1:8000"
+    )
+    parser = add_command(commands, "serve", summary, example, run, json=False)
+    add_caller(parser, "over stdio, who is calling", required=False)
+    serve_http.add_options(parser)
 
 
 def run(options: Options) -> int:
+    _check_usage(options)
+    signals.exit_on_signal(serve_http.drain_seconds(options) if options.http else limits.STDIO_DRAIN_SECONDS)
+    with (_over_http if options.http else _over_stdio)(options) as (guard, serve):
+        logging.getLogger("leastwise.servers").setLevel(logging.INFO)
+        # What is loaded by now stays, so the collector need not walk it again and again.
+        gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+        signals.serve_until_signal(guard.background, serve)
+    return 0
+
+
+def _check_usage(options: Options) -> None:
+    if options.http and (options.caller is not None or options.role or options.attr or options.agent):
+        raise UsageError("With --http each request's token says who is calling. Make one: `leastwise tokens create`.")
+    if not options.http and (flag := next((it for it in serve_http.FLAGS if getattr(options, it)), None)):
+        raise UsageError(f"--{flag.replace('_', '-')} needs --http.")
+    if not options.http and (options.caller is None or not options.role):
+        raise UsageError("Say who is calling with --as and --role, or serve a team with --http HOST:PORT.")
+
+
+def _over_http(options: Options) -> AbstractContextManager[tuple[Guard, Serve]]:
+    def check(guard: Guard) -> None:
+        roles = guard.policy.roles.values()
+        held = [tool for tool in guard.policy.tools if any(role.may_hold(tool) for role in roles)]
+        _refuse_to_start_half_set_up(guard.policy, held, Faults(options.policy))
+
+    return serve_http.opened(options, check)
+
+
+@contextmanager
+def _over_stdio(options: Options) -> Iterator[tuple[Guard, Serve]]:
     # First, because importing a tool may print.
     descriptors = streams.claim()
-    logging.getLogger("leastwise.servers").setLevel(logging.INFO)
-    signals.exit_on_signal()
     with open_session(options, f"stdio-{secrets.token_hex(8)}") as (guard, session):
         may_hold = _may_hold(guard.policy, session.caller, options.agent)
         _refuse_to_start_half_set_up(guard.policy, may_hold, Faults(options.policy))
         from leastwise.gateway.stdio import serve
 
-        # What is loaded by now stays, so the collector need not walk it again and again.
-        gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-        guard.background.run(serve(session, descriptors))
-        signals.begin_to_stop()
-    return 0
+        yield guard, partial(serve, session, descriptors)
 
 
 def _may_hold(policy: Policy, caller: Caller, agent: str | None) -> list[str]:

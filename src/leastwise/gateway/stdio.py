@@ -2,21 +2,21 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from typing import Any
 
 import anyio
-from mcp.server import NotificationOptions
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, RequestId
+from mcp_types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse, NotificationParams, RequestId
 
 from leastwise.core import limits
 from leastwise.gateway import streams
-from leastwise.gateway.list_changes import ListChanges
-from leastwise.gateway.server import mcp_server
+from leastwise.gateway.server import Gateway
+from leastwise.gateway.visits import Context
 from leastwise.guard.session import Session
 from leastwise.tools.wire import Wire, error_message
-
-_FINISH_SECONDS = 5.0
 
 
 class _FromClient(Wire):
@@ -67,18 +67,47 @@ class _FromClient(Wire):
         if not self.gone.done():
             self.gone.set_result(None)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_FINISH_SECONDS):
+            async with asyncio.timeout(limits.STDIO_DRAIN_SECONDS):
                 while self._unanswered:  # noqa: ASYNC110
                     await asyncio.sleep(0.01)
 
 
-async def serve(session: Session, descriptors: streams.Descriptors) -> None:
-    async with streams.opened(descriptors) as (reader, writer):
-        wire, changes = _FromClient(reader, writer), ListChanges(session)
-        server = mcp_server(session, changes, wire.gone)
+@dataclass
+class _OnlyVisit:
+    session: Session
+    gone: asyncio.Future[None]
+
+    async def renew(self) -> bool:
+        return True
+
+
+async def serve(session: Session, descriptors: streams.Descriptors, stopping: Future[None]) -> None:
+    async with streams.opened(descriptors) as (reader, writer), AsyncExitStack() as stack:
+        wire = _FromClient(reader, writer)
+        visit = _OnlyVisit(session, wire.gone)
+        gateway = Gateway(session.guard, lambda _: visit)
+
+        async def initialized(context: Context, _: object) -> None:
+            """A legacy client is told of changes without having subscribed."""
+            if not followed:
+                followed.append(context)
+                await stack.enter_async_context(
+                    gateway.changes.following(visit, context.session.send_tool_list_changed)
+                )
+
+        followed: list[Context] = []
+        gateway.server.add_notification_handler("notifications/initialized", NotificationParams, initialized)
         # The servers start while the client shakes hands, and any that fails is named in the log at once.
         starting = asyncio.create_task(session.atools())
-        following = asyncio.create_task(changes.follow())
-        await server.run(wire, wire, server.create_initialization_options(NotificationOptions(tools_changed=True)))
-        following.cancel()
-        await asyncio.wait([starting], timeout=_FINISH_SECONDS)
+        if session.can_be_granted:
+            stack.callback(asyncio.create_task(gateway.changes.watch()).cancel)
+        serving = asyncio.create_task(gateway.server.run(wire, wire, gateway.greeting()))
+        stack.callback(serving.cancel)
+        await asyncio.wait([serving, asyncio.wrap_future(stopping)], return_when=asyncio.FIRST_COMPLETED)
+        if serving.done():
+            serving.result()
+            ends: list[asyncio.Future[Any]] = [starting, asyncio.wrap_future(stopping)]
+            await asyncio.wait(ends, timeout=limits.STDIO_DRAIN_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        elif not wire.gone.done():
+            # A client that signals after closing our input is about to kill us, so then there is no time to drain.
+            await wire.ended()

@@ -104,14 +104,18 @@ class Guard:
     def policy(self) -> Policy:
         return self._loaded.wiring.policy
 
-    def reload(self) -> None:
+    def reload(self, *, digest: str | None = None) -> None:
         """Read the policy and the lock again. Later sessions go by them, and earlier ones keep what they had.
 
         Raises `PolicyError`, and changes nothing, if either is faulty. A server whose settings stay keeps running.
+        With `digest`, a file that no longer has that SHA-256 counts as faulty.
         """
         with self._loading:
+            policy, faults = read_policy(self._file)
+            if digest not in (None, policy.digest):
+                raise faults.fatal(1, "the policy changed while it was being read", "Load it again.")
             before = self._loaded.wiring.upstreams
-            self._load(*read_policy(self._file), before)
+            self._load(policy, faults, before)
             for name, upstream in before.items():
                 if self._loaded.wiring.upstreams.get(name) is not upstream:
                     upstream.retire()

@@ -54,6 +54,7 @@ class Session:
         self._confirm = confirm
         self.guard = guard
         self.policy = holdings.policy
+        self.definitions = holdings.definitions
 
     @property
     def caller(self) -> Caller:
@@ -122,9 +123,8 @@ class Session:
 
         `args` are further argument rules, as a policy writes them. Raises GrantError if it cannot be granted.
         """
-        policy, definitions = self.policy, self._holdings.definitions
         grant = checked_grant(
-            policy, definitions, self.caller, tool, ttl=ttl, reason=reason, uses=uses, args=args, by=by
+            self.policy, self.definitions, self.caller, tool, ttl=ttl, reason=reason, uses=uses, args=args, by=by
         )
         return self.guard.grants.add(grant, by)
 

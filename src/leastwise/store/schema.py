@@ -54,7 +54,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE TABLE logins (name TEXT PRIMARY KEY, revision BIGINT NOT NULL, body TEXT NOT NULL)",
         # A client's message that reached another replica than the call which it is about.
-        "CREATE TABLE forwarded (id TEXT PRIMARY KEY, session TEXT NOT NULL, at BIGINT NOT NULL, body TEXT NOT NULL)",
+        "CREATE TABLE forwarded (id TEXT PRIMARY KEY, at BIGINT NOT NULL, body TEXT NOT NULL)",
+        "CREATE INDEX forwarded_at ON forwarded (at)",
     ),
 )
 FORMAT = len(MIGRATIONS)
@@ -81,3 +82,7 @@ def migrate(transaction: Reading, found: int, dialect: Mapping[str, object]) -> 
         for statement in step:
             transaction.execute(statement.format(**dialect, random_key=secrets.token_hex(32)))
     transaction.execute("UPDATE leastwise SET format = ?", (FORMAT,))
+
+
+def digest_key(database: Reading) -> bytes:
+    return bytes.fromhex(database.execute("SELECT digest_key FROM leastwise").fetchone()[0])

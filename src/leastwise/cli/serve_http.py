@@ -1,0 +1,108 @@
+"""`leastwise serve --http`"""
+
+import logging
+import socket
+import sys
+from argparse import ArgumentParser
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from leastwise.cli.logs import log_to_stderr
+from leastwise.cli.operating import checked_by
+from leastwise.cli.options import Options, UsageError, checked_state, policy_file
+from leastwise.core import limits
+from leastwise.gateway.http.addresses import Addresses, bracketed, host_and_port, is_everywhere, origin_of
+from leastwise.guard.guard import Guard
+from leastwise.policy.webhook_reader import is_loopback
+
+logger = logging.getLogger("leastwise")
+
+Serve = Callable[[Future[None]], Coroutine[Any, Any, None]]
+
+FLAGS = ("url", "allow_origin", "tls_cert", "tls_key", "rate", "drain", "log")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("over HTTP, where each request's token says who is calling")
+    group.add_argument("--http", type=checked_by(host_and_port), metavar="HOST:PORT", help="listen here, at /mcp")
+    about = "the address that clients use, as in https://mcp.example.com/mcp; may be repeated"
+    group.add_argument("--url", type=checked_by(origin_of), action="append", help=about)
+    about = "let web pages of this origin in; may be repeated"
+    group.add_argument("--allow-origin", type=checked_by(origin_of), action="append", metavar="URL", help=about)
+    group.add_argument("--tls-cert", metavar="FILE", help="serve https with this PEM certificate")
+    group.add_argument("--tls-key", metavar="FILE", help="its private key, if that is in another file")
+    about = f"requests a second for each caller; default: {limits.REQUESTS_PER_SECOND}"
+    group.add_argument("--rate", type=checked_by(_above_zero), metavar="N", help=about)
+    about = f"how long running calls may take to finish after SIGTERM; default: {limits.HTTP_DRAIN_SECONDS}"
+    group.add_argument("--drain", type=checked_by(_above_zero), metavar="SECONDS", help=about)
+    group.add_argument("--log", choices=["json", "text"], help="default: text on a terminal, and otherwise json")
+
+
+def _above_zero(text: str) -> None:
+    if not (text.isascii() and text.isdigit() and 0 < int(text) <= 10**9):
+        raise ValueError(f"Write a whole number above zero: got `{text}`")
+
+
+def drain_seconds(options: Options) -> int:
+    return int(options.drain or limits.HTTP_DRAIN_SECONDS)
+
+
+@contextmanager
+def opened(options: Options, check: Callable[[Guard], None]) -> Iterator[tuple[Guard, Serve]]:
+    from leastwise.gateway import telemetry
+    from leastwise.gateway.http.reloading import stamps_of
+    from leastwise.gateway.http.serving import Serving, Settings
+
+    if options.tls_key and not options.tls_cert:
+        raise UsageError("--tls-key needs --tls-cert.")
+    log_to_stderr(as_json=options.log == "json" or not (options.log or sys.stderr.isatty()), others_too=True)
+    with ExitStack() as stack:
+        try:
+            observer = stack.enter_context(telemetry.from_environment())
+        except ImportError:
+            raise UsageError("An OTLP endpoint is set, which needs the `otel` extra: `leastwise[otel]`.") from None
+        stamps = stamps_of(policy_file(options))
+        guard = stack.enter_context(Guard(policy_file(options), state=checked_state(options)))
+        check(guard)
+        listener = stack.enter_context(_listener(*host_and_port(options.http)))
+        addresses = _addresses(options, listener.getsockname()[1])
+        rate = int(options.rate or limits.REQUESTS_PER_SECOND)
+        settings = Settings(listener, addresses, rate, drain_seconds(options), options.tls_cert, options.tls_key)
+        try:
+            serving = Serving(guard, settings, observer, stamps)
+        except OSError as error:
+            raise UsageError(f"Cannot use the TLS certificate and its key: {error}") from None
+        _announce(guard, options, addresses.resource, listener.getsockname()[1])
+        yield guard, serving.run
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OSError(f"Cannot listen on {bracketed(host)}:{port}: {error.strerror}") from None
+
+
+def _addresses(options: Options, port: int) -> Addresses:
+    host, _ = host_and_port(options.http)
+    own = (
+        f"{'https' if options.tls_cert else 'http'}://{'localhost' if is_everywhere(host) else bracketed(host)}:{port}"
+    )
+    return Addresses([*(options.url or ()), own], options.allow_origin or ())
+
+
+def _announce(guard: Guard, options: Options, url: str, port: int) -> None:
+    policy = guard.policy
+    for role in policy.roles.values():
+        if not role.tools and not role.grantable:
+            logger.warning("The role `%s` holds no tools.", role.name)
+    if is_everywhere(host_and_port(options.http)[0]) and not options.url:
+        logger.warning("Only requests for localhost will be served. Give the name that clients use in --url.")
+    if url.startswith("http:") and not is_loopback(url):
+        logger.warning("Tokens will cross the network in plain text. Use --tls-cert, or a proxy that adds TLS.")
+    whose = f"a JWT from {policy.identity.issuer}, or " if policy.identity else ""
+    fields = {"event": "serving", "url": url, "port": port, "policy": policy.digest[:12]}
+    message = "Serving %s. Each request needs %sa token from `leastwise tokens create`."
+    logger.info(message, url, whose, extra={"fields": fields})

@@ -1,0 +1,1 @@
+"""Serve every caller over Streamable HTTP."""

@@ -1,0 +1,76 @@
+"""Take an edit of the policy or the lock without a restart. Until an edit loads whole, the last good policy holds."""
+
+import asyncio
+import hashlib
+import logging
+import os
+from pathlib import Path
+
+from leastwise.core import limits
+from leastwise.core.masking import describe
+from leastwise.core.values import printable
+from leastwise.guard.guard import Guard
+from leastwise.policy.faults import PolicyError
+
+logger = logging.getLogger("leastwise")
+
+_POLL_SECONDS = 0.25
+# The first half of a policy may load, and lack a limit that stands in the second.
+_SETTLE_SECONDS = 1.0
+_CUT_SHORT = "it ends in mid-line, as a half-written file does. If it is whole, end it with a line break"
+
+
+def stamps_of(policy: Path) -> list[object]:
+    return [_stamp(policy), _stamp(policy.with_name("leastwise.lock"))]
+
+
+def _stamp(path: Path) -> object:
+    try:
+        found = os.stat(path)
+    except OSError as error:
+        return error.errno
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+async def follow_edits(guard: Guard, loaded: list[object]) -> None:
+    """`loaded` are the stamps from before the guard read its files."""
+    path = guard.policy.path
+    ended_its_line = _source(path).endswith(b"\n")
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        if (stamps := stamps_of(path)) == loaded:
+            continue
+        source = await asyncio.to_thread(_source, path)
+        await asyncio.sleep(_SETTLE_SECONDS)
+        if stamps_of(path) != stamps:
+            continue
+        loaded, ends_its_line = stamps, source.rstrip(b"\0").endswith(b"\n")
+        if source and ended_its_line and not ends_its_line:
+            _report_failure(guard, f"{path}: {_CUT_SHORT}")
+        elif await _reload(guard, hashlib.sha256(source).hexdigest()):
+            ended_its_line = ends_its_line
+
+
+def _source(path: Path) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(limits.POLICY_BYTES + 1)
+    except OSError:
+        return b""  # Loading it will say why.
+
+
+async def _reload(guard: Guard, digest: str) -> bool:
+    try:
+        await asyncio.to_thread(guard.reload, digest=digest)
+    except Exception as error:
+        _report_failure(guard, " ".join(str(error).split()) if isinstance(error, PolicyError) else describe(error))
+        return False
+    fields = {"event": "reloaded", "policy": guard.policy.digest[:12]}
+    logger.info("The policy %s is now in force", fields["policy"], extra={"fields": fields})
+    return True
+
+
+def _report_failure(guard: Guard, reason: str) -> None:
+    fields = {"event": "reload_failed", "policy": guard.policy.digest[:12]}
+    message = "The edit did not load, so the policy %s stays in force: %s"
+    logger.error(message, fields["policy"], printable(reason), extra={"fields": fields})
