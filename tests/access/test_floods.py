@@ -4,8 +4,10 @@ import time
 
 import pytest
 
+from leastwise import StoreError
 from leastwise.core import limits
 from leastwise.store import floods
+from leastwise.store.sqlite import SQLite
 from tests.support.desk import CLERK, NAMESAKE, OTHER_CLERK, Desk, at_once
 from tests.support.waiting import eventually
 
@@ -72,6 +74,34 @@ def test_large_refusals_use_that_room_too(project, monkeypatch):
     for _ in range(10):
         desk.refuses("out_of_bounds", amount=2, note="x" * 10_000)
     assert len(desk.on_record("call")) == 3
+
+
+@pytest.mark.parametrize("effect", ["read", "write"])
+def test_the_failures_of_a_tool_use_that_room_too(project, monkeypatch, effect):
+    def fail():
+        """Fail at length."""
+        raise RuntimeError("é" * 2_000)
+
+    monkeypatch.setattr(limits, "AUDIT_BYTES_PER_DAY", 30_000)
+    policy = {"tools": {"fail": {"effect": effect}}, "roles": {"clerk": {"tools": ["fail"]}}}
+    guard = project.guard(policy, tools=[fail])
+    assert [guard.session(CLERK).call("fail").code for _ in range(5)] == ["tool_failed"] * 3 + ["over_budget"] * 2
+    assert len(list(guard.audit.calls())) == 3
+
+
+def test_counts_that_the_store_could_not_take_are_written_later(project, monkeypatch):
+    def down(*_, **__):
+        attempts.append("write")
+        raise StoreError("it is down")
+
+    monkeypatch.setattr(limits, "REFUSALS_PER_MINUTE", 0)
+    monkeypatch.setattr(limits, "COUNTS_WRITTEN_SECONDS", 0.005)
+    desk, attempts = Desk(project), []
+    with monkeypatch.context() as outage:
+        outage.setattr(SQLite, "write", down)
+        desk.refuses("unknown_tool", "nothing")
+        eventually(lambda: attempts)
+    eventually(lambda: counts(desk) == [("c1", {"unknown_tool": 1})])
 
 
 def test_a_crowd_of_callers_does_not_make_it_forget_a_heavy_one(project, monkeypatch):

@@ -9,6 +9,7 @@ import pytest
 from tests.store import by_hand, processes
 from tests.store.processes import others
 from tests.store.till import only_on_postgres, only_on_sqlite
+from tests.support.desk import BY_MANAGER, Desk
 
 REFUSED = ["check_failed"] * 2
 
@@ -123,6 +124,18 @@ def test_a_crash_of_the_server_between_calls_refuses_none_and_loses_no_spend(til
     assert asyncio.run(together()) == ["ok"] * 8
     assert till.call("pay", 21) == "over_budget"
     assert len(till.admitted()) == len(till.ran) == 16
+
+
+@only_on_postgres
+def test_a_crash_of_the_server_does_not_give_back_what_a_read_used(project, each_store, cluster):
+    desk = Desk(project, effect="read", ask=BY_MANAGER, budget={"calls": 2, "per": "1h"})
+    given = desk.approved()
+    desk.runs()
+    with down(cluster, abruptly=True):
+        pass
+    assert desk.approved() != given
+    desk.runs()
+    desk.refuses("over_budget")
 
 
 @only_on_postgres

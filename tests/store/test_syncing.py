@@ -7,8 +7,11 @@ from collections import Counter
 import pytest
 
 from leastwise.store import chain
-from tests.store.till import only_on_postgres, only_on_sqlite
+from tests.store.till import TEMP, only_on_postgres, only_on_sqlite
+from tests.support.desk import BY_MANAGER, Desk
 from tests.support.waiting import PATIENCE
+
+SYNCED = {"sqlite": ("PRAGMA synchronous", 2), "postgres": ("SHOW synchronous_commit", "on")}
 
 
 @pytest.fixture
@@ -27,13 +30,27 @@ def watch_calls(monkeypatch):
     return watch
 
 
-def test_only_a_call_that_changes_something_waits_for_the_disk(till, each_store, watch_calls):
-    query, synced = {"sqlite": ("PRAGMA synchronous", 2), "postgres": ("SHOW synchronous_commit", "on")}[each_store]
+def test_a_call_that_changes_something_waits_for_the_disk_and_a_plain_read_does_not(till, each_store, watch_calls):
+    query, synced = SYNCED[each_store]
     found = []
     watch_calls(lambda transaction: found.append(transaction.execute(query).fetchone() == (synced,)))
-    for tool in ("look", "put", "look", "pay"):
+    for tool in ("look", "put", "look", "pay", "look", "tip"):
         assert till.call_both_ways(tool) == ["ok", "ok"]
-    assert found == [False, False, True, True] * 2
+    assert found == [False, False, True, True] * 3
+
+
+def test_a_read_that_uses_an_approval_or_a_grant_waits_for_it_too(project, each_store, watch_calls):
+    query, synced = SYNCED[each_store]
+    roles = {"temp": {"tools": [], "grantable": ["refund"]}}
+    desk = Desk(project, effect="read", ask={"unless": {"amount": {"max": 100}}, **BY_MANAGER}, roles=roles)
+    desk.approved(amount=640)
+    found = []
+    watch_calls(lambda transaction: found.append(transaction.execute(query).fetchone() == (synced,)))
+    desk.runs(amount=640)
+    desk.runs(amount=1)
+    desk.acting_for(TEMP).session.grant("refund", ttl="1h", reason="cover", uses=1)
+    desk.runs(amount=1)
+    assert found == [True, False, True, True]
 
 
 @only_on_postgres

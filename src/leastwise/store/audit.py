@@ -2,18 +2,21 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from typing import cast
+from typing import TypeAlias, cast
 
 from leastwise.core.values import JsonObject, printable
 from leastwise.core.world import Entry
 from leastwise.store import chain
 from leastwise.store.database import Database, Position, StoreError
 from leastwise.store.entries import encoded
-from leastwise.store.floods import Floods
+from leastwise.store.floods import Allowance, Floods
 
 logger = logging.getLogger("leastwise")
+
+Receipt: TypeAlias = tuple[Position, Allowance]
+"""What the ledger gives a call for its outcome: the row that it answers, and whose room it takes."""
 
 
 class Audit:
@@ -32,8 +35,11 @@ class Audit:
                 await self._database.awrite(row, durable=False)
 
     def _left_to_write(self, entry: Entry) -> "partial[Position] | None":
-        text, answers = encoded(entry.body), cast("Position | None", entry.answers)
-        if answers is None and not self.floods.keeps(entry.body, len(text)):
+        text, answers = encoded(entry.body), None
+        if entry.answers is not None:
+            answers, allowance = cast("Receipt", entry.answers)
+            allowance.bytes_used += len(text)
+        elif not self.floods.keeps(entry.body, len(text)):
             return None
         if "cause" in entry.body:
             _log(entry.body)
@@ -42,7 +48,7 @@ class Audit:
         )
 
     def _record_counts(self, body: JsonObject) -> None:
-        with suppress(StoreError), reported():
+        with reported():
             self._database.write(partial(chain.append, entry=encoded(body)), durable=False)
 
 

@@ -12,6 +12,7 @@ from time import monotonic
 from leastwise.core import limits
 from leastwise.core.outcomes import Stop
 from leastwise.core.values import JsonObject
+from leastwise.store.database import StoreError
 
 _MINUTE, _DAY = 60.0, 86400.0
 _CALLERS_BEFORE_SWEEP = 100_000
@@ -39,12 +40,13 @@ class Allowance:
 
 class Floods:
     def __init__(self, record: Callable[[JsonObject], object]) -> None:
-        """`record` writes the entry that stands for refusals which were only counted."""
+        """`record` writes the entry that stands for refusals which were only counted, or raises StoreError."""
         self._record = record
         self._allowances: dict[tuple[str | None, str], Allowance] = {}
         self._counted: dict[tuple[str | None, str], Counter[str]] = {}
         self._lock = threading.Lock()
         self._timer: threading.Timer | None = None
+        self._is_closing = False
 
     def allowance(self, tenant: str | None, caller: str) -> Allowance:
         if (found := self._allowances.get((tenant, caller))) is not None:
@@ -65,18 +67,30 @@ class Floods:
                 allowance.refusals += 1
                 allowance.bytes_used += size
                 return True
-            self._counted.setdefault(who, Counter())[refusal["code"]] += 1
-            if self._timer is None or not self._timer.is_alive():
-                self._timer = threading.Timer(limits.COUNTS_WRITTEN_SECONDS, self.write_counts)
-                self._timer.daemon = True
-                self._timer.start()
+        self._count(who, Counter([refusal["code"]]))
         return False
 
+    def _count(self, who: tuple[str | None, str], codes: Counter[str]) -> None:
+        with self._lock:
+            self._counted.setdefault(who, Counter()).update(codes)
+            if not self._is_closing and (self._timer is None or not self._timer.is_alive()):
+                self._timer = threading.Timer(limits.COUNTS_WRITTEN_SECONDS, self._write)
+                self._timer.daemon = True
+                self._timer.start()
+
     def write_counts(self) -> None:
+        """The last try, as the guard closes."""
+        self._is_closing = True
+        self._write()
+
+    def _write(self) -> None:
         with self._lock:
             counted, self._counted, timer, self._timer = self._counted, {}, self._timer, None
         if timer is not None:
             timer.cancel()
         for (tenant, caller), codes in counted.items():
             who = {"caller": caller} | ({"tenant": tenant} if tenant else {})
-            self._record({"event": "counted", **who, "refusals": dict(codes)})
+            try:
+                self._record({"event": "counted", **who, "refusals": dict(codes)})
+            except StoreError:
+                self._count((tenant, caller), codes)

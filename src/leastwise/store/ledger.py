@@ -33,7 +33,7 @@ class Ledger:
         if ruling := self._alone(admission):
             return ruling
         with reported():
-            done = self._database.write(partial(self._commit, admission), durable=admission.held.effect != "read")
+            done = self._database.write(partial(self._commit, admission), durable=_is_durable(admission))
         return self._after(admission, *done)
 
     async def arun(self, admission: Admission | Unfinished) -> Ruling:
@@ -52,9 +52,7 @@ class Ledger:
 
     async def _written(self, admission: Admission) -> Ruling:
         with reported():
-            done = await self._database.awrite(
-                partial(self._commit, admission), durable=admission.held.effect != "read"
-            )
+            done = await self._database.awrite(partial(self._commit, admission), durable=_is_durable(admission))
         return self._after(admission, *done)
 
     def _look(self, admission: Admission, database: Reading) -> Ruling:
@@ -68,10 +66,10 @@ class Ledger:
         if admission.held.effect != "read" or not claim.is_free:
             return None
         text = encoded(admission.entry(claim))
-        if (receipt := self._database.append_alone(text, None, admission.version)) is None:
+        if (row := self._database.append_alone(text, None, admission.version)) is None:
             return None
         allowance.bytes_used += len(text)
-        return Ruling(claim, None, receipt)
+        return Ruling(claim, None, (row, allowance))
 
     def _commit(self, admission: Admission, transaction: Transaction) -> tuple[Ruling, StoreBooks]:
         transaction.lock(_locks(admission))
@@ -80,13 +78,21 @@ class Ledger:
 
     def _after(self, admission: Admission, ruling: Ruling, books: StoreBooks) -> Ruling:
         caller = admission.party.caller
-        self._floods.allowance(caller.tenant, caller.id).bytes_used += books.bytes_recorded
+        allowance = self._floods.allowance(caller.tenant, caller.id)
+        allowance.bytes_used += books.bytes_recorded
+        if ruling.receipt is not None:
+            ruling.receipt = ruling.receipt, allowance
         if books.ended_a_grant:
             self._database.announce_change()
         if ruling.opened:
             logger.info("%s: approval_required: %s is pending", admission.held.name, ruling.opened.id)
             self._announce(ruling.opened)
         return ruling
+
+
+def _is_durable(admission: Admission) -> bool:
+    """A read does not wait for the disk, unless a crash could then give back what it took from the store."""
+    return admission.held.effect != "read" or not admission.claims[0].is_free
 
 
 def _locks(admission: Admission) -> set[str]:
