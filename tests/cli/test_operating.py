@@ -9,6 +9,10 @@ CHANGES += [("resume", "--all")]
 ADDITIONS = [("suspend", "--all"), ("grants", "add", "refund_order", *WHO, "--ttl", "1h", "--reason", "ticket 812")]
 
 
+def was_created(project):
+    return project.state.exists() or project.run("audit", "head").returncode == 0
+
+
 def named(words):
     return " ".join(words[:2])
 
@@ -28,24 +32,24 @@ def test_with_no_policy_an_empty_database_is_not_taken_for_the_store(each_store,
 
 
 @pytest.mark.parametrize("words", LISTS, ids=named)
-def test_before_the_first_call_a_list_is_empty_and_creates_nothing(shop, words):
+def test_before_the_first_call_a_list_is_empty_and_creates_nothing(each_store, shop, words):
     done = shop.run(*words, "--json")
-    assert (done.returncode, done.stdout, shop.state.exists()) == (0, "[]\n", False)
+    assert (done.returncode, done.stdout, was_created(shop)) == (0, "[]\n", False)
     assert "no state store" in done.stderr
 
 
 @pytest.mark.parametrize("words", CHANGES, ids=named)
-def test_with_no_store_there_is_nothing_to_change(shop, words):
+def test_with_no_store_there_is_nothing_to_change(each_store, shop, words):
     done = shop.run(*words)
-    assert (done.returncode, done.stdout, shop.state.exists()) == (1, "", False)
+    assert (done.returncode, done.stdout, was_created(shop)) == (1, "", False)
     assert "nothing was changed" in done.stderr
 
 
 @pytest.mark.parametrize("words", ADDITIONS, ids=named)
-def test_a_command_that_makes_the_store_says_so(shop, words):
+def test_a_command_that_makes_the_store_says_so(each_store, shop, words):
     first, second = shop.run(*words), shop.run(*words)
     assert (first.returncode, second.returncode, second.stderr) == (0, 0, "")
-    assert f"made a new state store at {shop.state}" in first.stderr
+    assert f"made a new state store at {'postgresql://' if shop.state_url else shop.state}" in first.stderr
 
 
 def test_the_store_alone_is_enough_from_any_folder(desk, tmp_path):

@@ -120,6 +120,9 @@ def test_a_snapshot_of_nothing_is_an_error_and_creates_nothing(database):
     for _ in range(2):
         with pytest.raises(StoreError), database.snapshot():
             pass
+        assert database.is_blank()
+    database.write(partial(chain.append, entry="{}"), durable=False)
+    assert not database.is_blank()
 
 
 def test_rows_added_from_many_threads_verify(database):

@@ -58,15 +58,15 @@ def open_store(options: Options) -> Iterator[Database]:
 
 def has_store(database: Database) -> bool:
     """Reading would create it, so ask this first."""
-    if is_absent := database.is_surely_absent():
+    if is_blank := database.is_blank():
         warn(f"There is no state store at {database.name} yet. {_ELSEWHERE}")
-    return not is_absent
+    return not is_blank
 
 
 @contextmanager
 def open_existing_store(options: Options) -> Iterator[Database]:
     with open_store(options) as database:
-        if database.is_surely_absent():
+        if database.is_blank():
             raise StoreError(f"There is no state store at {database.name}, so nothing was changed. {_ELSEWHERE}")
         yield database
 
@@ -74,7 +74,7 @@ def open_existing_store(options: Options) -> Iterator[Database]:
 @contextmanager
 def open_or_create_store(options: Options) -> Iterator[Database]:
     with open_store(options) as database:
-        is_new = database.is_surely_absent()
+        is_new = database.is_blank()
         yield database
         if is_new:
             warn(f"This made a new state store at {database.name}. {_ELSEWHERE}")

@@ -18,6 +18,13 @@ class StoreError(Exception):
     """The state cannot be read or written."""
 
 
+class BlankStoreError(StoreError):
+    """The store has yet to be set up, so it has nothing to read."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} holds no audit record")
+
+
 def now() -> int:
     return time.time_ns() // 1000
 
@@ -93,7 +100,7 @@ class Database(ABC):
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Reading]:
-        """A view that does not change while it is read, and holds up no writer."""
+        """A view that does not change while it is read, and holds up no writer. It never sets a store up."""
 
     def files(self) -> list[Path]:
         """Those that hold the state, which no tool may be given."""
@@ -102,6 +109,16 @@ class Database(ABC):
     def is_surely_absent(self) -> bool:
         """Whether it is plain, without a wait, that nothing was ever stored."""
         return False
+
+    def is_blank(self) -> bool:
+        """Whether the store has yet to be set up, which its first read or write does."""
+        if self.is_surely_absent():
+            return True
+        try:
+            with self.snapshot():
+                return False
+        except BlankStoreError:
+            return True
 
     @abstractmethod
     def close(self) -> None: ...

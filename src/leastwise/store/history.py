@@ -113,15 +113,7 @@ class History:
 
     def is_blank(self) -> bool:
         """Whether the store has yet to be set up, which its first write does."""
-        if self._database.is_surely_absent():
-            return True
-        try:
-            with self._database.snapshot():
-                return False
-        except StoreError as error:
-            if str(error) != f"{self._database.name} holds no audit record":
-                raise
-            return True
+        return self._database.is_blank()
 
     def _require_record(self) -> None:
         if self.is_blank():

@@ -13,7 +13,7 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from leastwise.store import schema
-from leastwise.store.database import Database, Reading, Rows, StoreError, Transaction, wait_ends
+from leastwise.store.database import BlankStoreError, Database, Reading, Rows, StoreError, Transaction, wait_ends
 from leastwise.store.postgres_address import Address
 from leastwise.store.postgres_link import Link, Lost
 from leastwise.store.postgres_pool import Pool
@@ -191,7 +191,7 @@ class Postgres(Database):
             _begin(link, _READING, deadline)
             link.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             if not self._format(link):
-                raise StoreError(f"{self.name} holds no audit record")
+                raise BlankStoreError(self.name)
             link.deadline = None  # Sorting a long record is work, not a wait.
             yield _Snapshot(link)
 

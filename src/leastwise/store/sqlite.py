@@ -17,6 +17,7 @@ from leastwise.store import chain, schema
 from leastwise.store.database import (
     ABSENT_SECONDS,
     WAIT_SECONDS,
+    BlankStoreError,
     Database,
     Position,
     Reading,
@@ -258,7 +259,7 @@ class SQLite(Database):
             with closing(sqlite3.connect(uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None)) as connection:
                 connection.execute("BEGIN")
                 if not self._format(connection):
-                    raise StoreError(f"{self.path} holds no audit record")
+                    raise BlankStoreError(self.name)
                 yield connection
         except sqlite3.Error as error:
             raise StoreError(f"cannot read {self.path}: {error}") from error
