@@ -6,7 +6,7 @@ from typing import get_args
 
 import pytest
 
-from leastwise import ApprovalError, PolicyError
+from leastwise import ApprovalError, Caller, PolicyError
 from leastwise.core.approvals import State
 from leastwise.guard.drivers import drive
 from tests.support.desk import BY_MANAGER, CLERK, MANAGER, OWN_ORDER, Desk
@@ -103,6 +103,41 @@ def test_a_denial_refuses_the_call_for_as_long_as_the_approval_would_have_lasted
     assert "for the record" not in result.text
     clock.advance(minutes=1)
     assert desk.asks() != asked
+
+
+def test_a_denial_stands_when_a_role_that_need_not_ask_has_room_again(project, each_store, clock):
+    roles = {
+        "petty": {"tools": ["refund"], "narrow": {"refund": {"budget": {"calls": 1, "per": "1m"}}}},
+        "clerk": {"tools": ["refund"], "narrow": {"refund": {"ask": BY_MANAGER}}},
+    }
+    desk = Desk(project, roles=roles).acting_for(Caller("c1", ["petty", "clerk"], "acme"))
+    desk.runs(amount=1)
+    desk.approvals.deny(desk.asks(amount=640), by=MANAGER)
+    clock.advance(minutes=2)
+    desk.refuses("approval_denied", amount=640)
+    assert desk.session.decide("refund", {"amount": 640}).code == "approval_denied"
+    desk.runs(amount=2)
+    clock.advance(hours=1)
+    desk.runs(amount=640)
+
+
+@pytest.mark.parametrize(
+    ("state", "ending"),
+    [
+        ("pending", "is pending. It covers this one call, until 20"),
+        ("approved", "is approved. It covers this one call, until 20"),
+        ("denied", "was denied by m1. This call is refused until 20"),
+        ("used", "is used: it was approved, and the call has run."),
+        ("cancelled", "is cancelled: the call was cancelled."),
+        ("outdated", "is outdated: the record, the tool or the rule changed"),
+        ("expired", "expired at 20"),
+    ],
+)
+def test_its_text_says_how_it_stands_and_asks_for_a_yes_only_while_one_can_be_given(project, clock, state, ending):
+    life = Life(project, clock, state)
+    text = str(life.desk.approvals.get(life.id))
+    assert f"Approval {life.id} {ending}" in text
+    assert ("needs a yes" in text) == (state == "pending")
 
 
 @pytest.mark.parametrize(("ttl", "minutes"), [({}, 60), ({"ttl": "15m"}, 15), ({"ttl": "2d"}, 2880)])

@@ -15,7 +15,6 @@ from leastwise.cli.options import (
 )
 from leastwise.cli.output import say, say_json, say_json_array, say_line
 from leastwise.core.approvals import Approval
-from leastwise.core.times import as_text
 from leastwise.guard.approvals import Approvals
 
 _EXAMPLE = "ap-119bf6b8ebdb --as m1 --role manager"
@@ -76,8 +75,7 @@ def run_deny(options: Options) -> int:
     person = caller_of(options)
     with open_existing_store(options) as database:
         approval = Approvals(database).deny(options.id, by=person, reason=options.reason)
-    outcome = f"Denied by {person.id}. That is final: this call is refused until {as_text(approval.expires_at)}."
-    return _show(approval, outcome, options)
+    return _show(approval, f"Denied by {person.id}. That is final.", options)
 
 
 def _show(approval: Approval, outcome: str, options: Options) -> int:

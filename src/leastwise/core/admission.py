@@ -104,15 +104,20 @@ def admit(admission: Admission, books: Books) -> Ruling:
     refusal = suspended(books.suspensions(), party.caller.id, party.conversation.agent, admission.held.name)
     if refusal is not None:
         return Ruling(claims[0], refusal)
-    asking: list[tuple[Claim, Request, Approval | None, bool]] = []
-    refusals: list[Ruling] = []
-    for claim in claims:
-        if claim.route.grant and not books.grant_is_in_force(claim.route.grant):
-            continue
-        approval, is_current = (claim.request and books.approval_for(claim.request)) or (None, False)
+    # A free route needs nothing from the store, so the others are not looked at.
+    open_routes = [
+        (claim, (claim.request and books.approval_for(claim.request)) or (None, False))
+        for claim in (claims[:1] if claims[0].is_free else claims)
+        if not claim.route.grant or books.grant_is_in_force(claim.route.grant)
+    ]
+    # Before any is taken: one that need not ask may have room now, although it had none when a person said no.
+    for claim, (approval, _) in open_routes:
         if approval and approval.state == "denied":
             cause = f"{approval.decided_by} denied it"
             return Ruling(claim, _refusal(claim, "approval_denied", _DENIED, cause, approval=approval))
+    asking: list[tuple[Claim, Request, Approval | None, bool]] = []
+    refusals: list[Ruling] = []
+    for claim, (approval, is_current) in open_routes:
         # Before any asking, so that nobody is asked about a call that could not run.
         if (refusal := _over_budget(claim, books)) is not None:
             refusals.append(Ruling(claim, refusal))

@@ -135,10 +135,22 @@ class Approval:
         lines = [f"{self.caller} ({'; '.join(about)}) asks to run {self.tool}" + (" with:" if self.arguments else ".")]
         lines += [f"    {to_json(name)}: {to_json(value)}" for name, value in self.arguments.items()]
         for need in self.needs:
-            answer = f"{need.given_by} said yes" if need.given_by else f"It needs a yes from {need.who}"
+            asked = "It needs a yes from" if self.state == "pending" else "It was put to"
+            answer = f"{need.given_by} said yes" if need.given_by else f"{asked} {need.who}"
             lines.append(f"{need.reason} {answer} ({self.policy}:{need.line}).")
-        lines.append(f"Approval {self.id} is {self.state}. It covers this one call, until {as_text(self.expires_at)}.")
+        lines.append(f"Approval {self.id} {self._how_it_stands()}.")
         return "\n".join(map(visible, lines))
+
+    def _how_it_stands(self) -> str:
+        end = as_text(self.expires_at)
+        match self.state:
+            case "pending" | "approved":
+                return f"is {self.state}. It covers this one call, until {end}"
+            case "denied":
+                return f"was denied by {self.decided_by}. This call is refused until {end}"
+            case "expired":
+                return f"expired at {end}"
+        return f"is {self.state}: {_WHY_NOT[self.state]}"
 
 
 @dataclass(frozen=True, slots=True)
