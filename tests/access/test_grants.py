@@ -11,6 +11,8 @@ from tests.support.desk import BY_MANAGER, MANAGER, OWN_ORDER, Desk, at_once
 
 HELPER = Caller("c1", ["support"], "acme")
 SUPPORT = {"tools": [], "grantable": ["refund"]}
+UNBOUNDED = [{}, [{}], [{"amount": {"max": 5}}, {}], {"amount": {}}, {"amount": {"optional": True}}]
+UNBOUNDED += [{"lines": {"each": {}}}]
 
 
 def desk_for(project, support=SUPPORT, **rule):
@@ -126,6 +128,12 @@ def test_its_arguments_take_the_policys_whole_vocabulary(project):
     assert desk.runs(order_id="7", amount=640)["note"] == "c1"
     desk.refuses("out_of_bounds", order_id="7", amount=641)
     desk.refuses("not_yours", order_id="9", amount=1)
+
+
+def test_any_one_bound_is_enough_to_tighten_it(project):
+    desk = desk_for(project)
+    for args in ({"note": {"bind": "x"}}, {"lines.amount": {"total": {"max": 5}}}, {"extra": {"each": {"max": 5}}}):
+        assert grant(desk, args=args).args
 
 
 def test_its_arguments_may_hold_the_hosts_own_values(project):
@@ -247,6 +255,7 @@ def test_grants_are_listed_and_on_record_with_who_and_why(project, each_store):
         *(({"uses": uses}, "whole number above zero") for uses in (0, -1, 1.5, True, "2", 10**30)),
         ({"by": ""}, "`by` must be one line"),
         ({"args": []}, "`args` is empty"),
+        *(({"args": args}, "bounds nothing") for args in UNBOUNDED),
         ({"args": "amount"}, "`args`"),
         ({"args": {"amuont": {"max": 5}}}, "no argument `amuont`. Did you mean `amount`"),
         ({"args": {"amount": {"mxa": 5}}}, "`mxa`"),
@@ -282,3 +291,11 @@ def test_revoking_what_is_not_in_force_is_an_error_and_ends_nothing_else(project
         with pytest.raises(GrantError, match="No grant"):
             desk.guard.grants.revoke(unknown)
     desk.runs()
+
+
+def test_it_ends_with_its_block_whatever_the_granters_id_holds(project):
+    desk = desk_for(project)
+    with grant(desk, by=Caller("a\u200cb", ["manager"])):
+        desk.runs()
+    desk.refuses("unknown_tool")
+    assert [(row["by"], row["by_roles"]) for row in desk.on_record("revoked")] == [("a\u200cb", ["manager"])]

@@ -58,6 +58,7 @@ def test_naming_an_agent_does_not_pass_for_narrowing_the_grant(desk):
         (("grants", "add", "remote", *TERMS), 1, "not grantable"),
         (("grants", "add", "refnud", *TERMS), 1, "Did you mean `refund`?"),
         ((*ADD, "--args", '{"amount": {"mxa": 5}}'), 1, "Did you mean `max`?"),
+        ((*ADD, "--args", "[{}]"), 1, "bounds nothing"),
         ((*ADD, "--ttl", "30"), 2, "like `30s`"),
         ((*ADD, "--uses", "0"), 2, "above zero"),
         ((*ADD, "--reason", " "), 2, "one line of text"),

@@ -31,10 +31,11 @@ class GrantHandle(Grant):
     """A grant that was just made. As a context manager, it ends with its block at the latest."""
 
     _grants: "Grants" = field(repr=False, compare=False)
+    _granter: Actor = field(repr=False, compare=False)
 
     def revoke(self) -> None:
         """End it now, unless it has ended already."""
-        self._grants.end(self.id, self.by)
+        self._grants.end(self.id, self._granter)
 
     def __enter__(self) -> Self:
         return self
@@ -80,7 +81,7 @@ class Grants:
             operations.record(transaction, "granted", by, **_about(grant), reason=grant.reason, args=args, **terms)
 
         operations.change_standing(self._database, approval_rows.lock_name(grant.tenant, grant.caller), add)
-        return GrantHandle(**{it.name: getattr(grant, it.name) for it in fields(grant)}, _grants=self)
+        return GrantHandle(**{it.name: getattr(grant, it.name) for it in fields(grant)}, _grants=self, _granter=by)
 
 
 def _about(grant: Grant) -> dict[str, object]:

@@ -4,7 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 
+from leastwise.core.bounds import Each
 from leastwise.core.definitions import Definition
+from leastwise.core.rules import Clause
 from leastwise.core.selectors import spell
 from leastwise.policy.bound_reader import BoundReader
 from leastwise.policy.coherence import check_coherence, is_secret
@@ -23,6 +25,9 @@ def grant_rule(policy: Policy, role: Role, tool: str, args: str, definitions: Ma
     read = Reader(faults)
     rules = RuleReader(read, BoundReader(read, Disk(policy.folder), policy.records), policy.roles)
     rule = rules.rule({"args": _node(json.loads(args), role.line)}, role.line, "grant", (tool,))
+    if rule.sound and not all(map(_tightens, rule.layer.clauses)):
+        hint = "Give each alternative a bound, such as `amount: {max: 100}`, or leave `args` out."
+        faults.add(role.line, "`args`, or one of its alternatives, bounds nothing", hint)
     for mention in rule.mentions:
         if is_secret(mention.selector, policy.rules(tool)):
             hint = "Bound it in the policy: a grant is kept in the store."
@@ -33,6 +38,12 @@ def grant_rule(policy: Policy, role: Role, tool: str, args: str, definitions: Ma
     fit(replace(alone, records={}), {tool: definitions[tool]} if tool in definitions else {}, faults, risks=False)
     faults.raise_if_any()
     return rule
+
+
+def _tightens(clause: Clause) -> bool:
+    """`each` only leads to the rule for the items, which is a constraint of its own."""
+    bounds = (bound for constraint in clause.constraints for bound in constraint.bounds)
+    return bool(clause.binds) or any(not isinstance(bound, Each) for bound in bounds)
 
 
 def _node(value: object, line: int) -> Node:
