@@ -5,7 +5,7 @@ from dataclasses import asdict
 from leastwise.cli.operating import actor_of, add_actor, open_existing_store
 from leastwise.cli.options import Commands, Options, add_command
 from leastwise.cli.output import say, say_json, say_line, warn
-from leastwise.cli.targets import add_targets, policy_if_sound, say_suspensions, targets_in
+from leastwise.cli.targets import add_targets, policy_if_sound, say_suspensions
 from leastwise.core.standing import Target
 from leastwise.core.values import listing
 from leastwise.guard import suspensions
@@ -20,8 +20,8 @@ def register(commands: Commands) -> None:
 
 def run(options: Options) -> int:
     with open_existing_store(options) as database:
-        # A set that was suspended while the policy did not load is held under its own name.
-        named = list(dict.fromkeys(targets_in(options, policy_if_sound(options)) + targets_in(options, None)))
+        policy = policy_if_sound(options)
+        named = suspensions.targets_to_lift(policy, options.caller, options.agent, options.tool, options.all)
         before = {Target(it.kind, it.name) for it in suspensions.current(database)}
         try:
             suspensions.resume(database, named, actor_of(options))

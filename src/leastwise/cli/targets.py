@@ -8,7 +8,6 @@ from leastwise.cli.options import Options, policy_file
 from leastwise.cli.output import say_line, warn
 from leastwise.core.standing import Suspension, Target
 from leastwise.core.times import as_text
-from leastwise.guard.suspensions import targets_of
 from leastwise.policy.faults import PolicyError
 from leastwise.policy.load import read_policy
 from leastwise.policy.model import Policy
@@ -46,10 +45,6 @@ def policy_if_sound(options: Options) -> Policy | None:
         warn(f"The policy at {options.policy} does not load, so the name was not checked.{sets}")
         return None
     return policy
-
-
-def targets_in(options: Options, policy: Policy | None) -> list[Target]:
-    return targets_of(policy, options.caller, options.agent, options.tool, options.all)
 
 
 def say_suspensions(suspensions: Iterable[Suspension]) -> None:

@@ -28,6 +28,14 @@ def targets_of(
     return [Target.of(kind, member) for member in members]
 
 
+def targets_to_lift(
+    policy: Policy | None, caller: object, agent: str | None, tool: str | None, everything: bool
+) -> list[Target]:
+    """A set that was suspended while the policy did not load is held under its own name."""
+    named = caller, agent, tool, everything
+    return list(dict.fromkeys(targets_of(policy, *named) + targets_of(None, *named)))
+
+
 def require_known(policy: Policy, targets: list[Target]) -> None:
     """A mistyped name would look like a suspension and stop nothing."""
     for kind, name in targets:
