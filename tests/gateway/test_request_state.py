@@ -1,9 +1,12 @@
 """A modern client's answer counts only beside the state that came with its question."""
 
+import asyncio
+
 import pytest
 
 from leastwise import Caller
-from leastwise.gateway.request_state import RequestStates
+from leastwise.gateway.request_state import approval_in, sealed
+from leastwise.gateway.seals import Seals
 from tests.gateway.bank import ME, YES, clear_pending, new_order, open_bank
 from tests.support.clients import LineClient, code_of
 from tests.support.waiting import eventually
@@ -103,13 +106,13 @@ def test_a_yes_after_the_approval_expired_runs_nothing(bank):
 
 
 def test_a_state_expires_with_its_approval(bank, monkeypatch):
-    guard, states = bank[2], RequestStates(ME)
+    guard, seals = bank[2], Seals(bank[2].database)
     state_for(bank[0], new_order())
     [approval] = guard.approvals.pending()
-    state = states.sealed(approval, "refund", {})
-    assert states.approval_in(state, "refund", {}) == approval.id
+    state = asyncio.run(sealed(seals, ME, approval, "refund", {}))
+    assert asyncio.run(approval_in(seals, ME, state, "refund", {})) == approval.id
     monkeypatch.setattr("time.time", lambda: approval.expires_at.timestamp() + 1)
-    assert states.approval_in(state, "refund", {}) is None
+    assert asyncio.run(approval_in(seals, ME, state, "refund", {})) is None
 
 
 @pytest.mark.parametrize("responses", [{}, [YES], {"other": YES}, {"approval": True}, {"approval": {}}], ids=str)

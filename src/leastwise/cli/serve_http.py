@@ -87,9 +87,8 @@ def _listener(host: str, port: int) -> socket.socket:
 
 def _addresses(options: Options, port: int) -> Addresses:
     host, _ = host_and_port(options.http)
-    own = (
-        f"{'https' if options.tls_cert else 'http'}://{'localhost' if is_everywhere(host) else bracketed(host)}:{port}"
-    )
+    name = "localhost" if is_everywhere(host) else bracketed(host)
+    own = f"{'https' if options.tls_cert else 'http'}://{name}:{port}"
     return Addresses([*(options.url or ()), own], options.allow_origin or ())
 
 

@@ -29,7 +29,7 @@ def _labelled(question: Question) -> tuple[str, JsonObject]:
     label = f"A question from the server `{question.server}`, in its own words. This is not an approval of any call."
     quoted = (f"> {visible(line)}" for line in question.message.splitlines())
     # A form's own title could be shown above the label.
-    schema = {key: question.schema[key] for key in ("properties", "required") if key in question.schema}
+    schema: JsonObject = {key: question.schema[key] for key in ("properties", "required") if key in question.schema}
     return "\n".join([label, *quoted]), {"type": "object", "properties": {}, **schema}
 
 

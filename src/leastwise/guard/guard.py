@@ -200,7 +200,8 @@ class Guard:
         by: Actor = "host",
     ) -> None:
         """Lift one suspension. Raises ValueError if there is no such one."""
-        suspensions.resume(self.database, suspensions.targets_of(self.policy, caller, agent, tool, everything), by)
+        targets = suspensions.targets_to_lift(self.policy, caller, agent, tool, everything)
+        suspensions.resume(self.database, targets, by)
 
     def suspensions(self) -> list[Suspension]:
         return suspensions.current(self.database)

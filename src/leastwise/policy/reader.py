@@ -91,7 +91,7 @@ class Reader:
     def is_in_plain_sight(self, node: Node) -> bool:
         if variable := _VARIABLE.search(node.written):
             hint = "Write the value out: in a rule, a variable would hide from review."
-            self.faults.add(node.line, f"`{shorten(variable.group())}` works only in a server's settings", hint)
+            self.faults.add(node.line, f"`{shorten(variable.group())}` works only in a server's or a webhook's settings", hint)
         elif variable := _TEMPLATE.search(node.written):
             hint = "Write `caller.X` alone, as the whole value: nothing is filled in inside text."
             self.faults.add(node.line, f"`{shorten(variable.group())}` would be taken as plain text", hint)

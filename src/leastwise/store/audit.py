@@ -67,4 +67,6 @@ def _log(body: JsonObject) -> None:
     level = logging.WARNING if is_failure else logging.INFO
     if logger.isEnabledFor(level):
         line = f" (policy line {body['line']})" if body.get("line") else ""
-        logger.log(level, "%s", printable(f"{body['tool']}: {body['code']}: {body['cause']}{line}"))
+        fields = {key: body.get(key) for key in ("event", "caller", "tenant", "agent", "tool", "status", "code")}
+        text = printable(f"{body['tool']}: {body['code']}: {body['cause']}{line}")
+        logger.log(level, "%s", text, extra={"fields": fields})

@@ -12,7 +12,7 @@ from leastwise.core.party import Party
 from leastwise.core.standing import Suspension, Target
 from leastwise.core.times import as_datetime
 from leastwise.core.values import JsonObject
-from leastwise.store import approval_rows, chain, standing_rows
+from leastwise.store import approval_rows, chain, schema, standing_rows
 from leastwise.store.database import Position, Reading, Transaction, now
 from leastwise.store.entries import encoded
 
@@ -30,7 +30,7 @@ class StoreBooks:
 
     @cached_property
     def _key(self) -> bytes:
-        return bytes.fromhex(self._database.execute("SELECT digest_key FROM leastwise").fetchone()[0])
+        return schema.digest_key(self._database)
 
     def _digest(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256").hex()

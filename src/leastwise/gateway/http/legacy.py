@@ -55,9 +55,8 @@ class Legacy:
             await self._serve(session, runner, exchange)
             return True
         elif message["method"] == "notifications/cancelled":
-            await self._forwarding.send(
-                ("cancel", session, cancelled_request_id_from_params(message.get("params"))), {}
-            )
+            request_id = cancelled_request_id_from_params(message.get("params"))
+            await self._forwarding.send(("cancel", session, request_id), {})
         return False
 
     async def _greet(self, exchange: Exchange, headers: list[Header]) -> tuple[int, JsonObject]:
