@@ -6,16 +6,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from leastwise.cli import approvals, audit, call, check, demo, grants, lock, resume, serve, suspend, tools
+from leastwise.cli import approvals, audit, call, check, demo, grants, lock, resume, serve, suspend, tokens, tools
 from leastwise.cli.options import UsageError
 from leastwise.cli.output import plural, warn
 from leastwise.core.approvals import ApprovalError
 from leastwise.guard.grants import GrantError
 from leastwise.guard.locking import LockError
+from leastwise.guard.tokens import TokenError
 from leastwise.policy.faults import PolicyError
 from leastwise.store.database import StoreError
 
-_COMMANDS = (demo, check, lock, serve, tools, call, approvals, grants, suspend, resume, audit)
+_COMMANDS = (demo, check, lock, serve, tools, call, approvals, grants, tokens, suspend, resume, audit)
 _INTERRUPTED = 130
 
 
@@ -54,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except PolicyError as error:
         print(f"{error}\n\n{plural(len(error.faults), 'fault')}.", file=sys.stderr)
         return 2
-    except (UsageError, ApprovalError, GrantError, LockError, StoreError) as error:
+    except (UsageError, ApprovalError, GrantError, LockError, StoreError, TokenError) as error:
         warn(str(error))
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:

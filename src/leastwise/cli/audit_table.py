@@ -14,6 +14,8 @@ _LIVE_WIDTHS = (19, 12, 20, 17)
 _PHRASES = {
     "approval": "{}",
     "grant": "{}",
+    "token": "{}",
+    "roles": "as {}",
     "everything": "everything",
     "agent": "agent {}",
     "call": "ends the call {}, which was pruned",
@@ -53,7 +55,9 @@ def _details(entry: JsonObject) -> str:
     if entry["event"] == "call":
         under = [f"[{entry[key]}]" for key in ("approval", "grant") if key in entry]
         return " ".join([shorten(to_json(entry.get("arguments")), 120), *under])
-    return " ".join(phrase.format(_plainly(key, entry[key])) for key, phrase in _PHRASES.items() if key in entry)
+    # A token gives its roles. Other events only mention some.
+    shown = (key for key in _PHRASES if key in entry and (key != "roles" or "token" in entry))
+    return " ".join(_PHRASES[key].format(_plainly(key, entry[key])) for key in shown)
 
 
 def _plainly(key: str, value: object) -> str:

@@ -17,7 +17,18 @@ from leastwise.store.database import now
 When: TypeAlias = Duration | date
 """So long ago, or an ISO date or time, which is in UTC unless it says otherwise."""
 
-EVENTS = ("approved", "denied", "cancelled", "granted", "revoked", "suspended", "resumed", "counted", "pruned")
+EVENTS = (
+    "approved",
+    "denied",
+    "cancelled",
+    "granted",
+    "issued",
+    "revoked",
+    "suspended",
+    "resumed",
+    "counted",
+    "pruned",
+)
 OUTCOMES = frozenset((*get_args(Status), "unknown", *get_args(Code), "call", *EVENTS))
 
 
