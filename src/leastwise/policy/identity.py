@@ -1,17 +1,35 @@
-"""Read `identity`: whose tokens the HTTP gateway trusts, and what their claims mean."""
+"""The policy's `identity`: whose tokens the HTTP gateway trusts, and what their claims mean."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from leastwise.policy.reader import Reader
-from leastwise.policy.yaml_nodes import Node
+
+@dataclass(frozen=True)
+class Claim:
+    path: tuple[str, ...]
+    table: Mapping[str, tuple[str, ...]] | None = None
+    """The policy's names for each of the provider's values. A value that is not here gives nothing."""
+
+    def __str__(self) -> str:
+        return ".".join(self.path)
+
+
+@dataclass(frozen=True)
+class Claims:
+    id: Claim
+    roles: Claim
+    tenant: Claim | None
+    agent: Claim | None
+    attrs: Mapping[str, Claim]
 
 
 @dataclass(frozen=True)
 class Identity:
+    """It holds no line numbers, so one that a reload left alone is equal to what it was."""
+
     issuer: str
-
-
-def read_identity(read: Reader, node: Node, roles: Collection[str], agents: Collection[str] | None) -> Identity | None:
-    read.faults.add(node.line, "`identity` is not supported yet", "Remove it: this version would not enforce it.")
-    return None
+    audience: str
+    jwks: str | None
+    algorithms: tuple[str, ...]
+    scopes: tuple[str, ...]
+    claims: Claims

@@ -16,7 +16,7 @@ from leastwise.policy.bound_reader import BoundReader
 from leastwise.policy.coherence import check_coherence
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
-from leastwise.policy.identity import read_identity
+from leastwise.policy.identity_reader import read_identity
 from leastwise.policy.model import (
     Backend,
     FromHost,
