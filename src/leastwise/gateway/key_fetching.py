@@ -77,9 +77,13 @@ async def _metadata(issuer: str) -> JsonObject:
     raise CannotVerify("; ".join(problems))
 
 
+def _client_for(url: str) -> httpx2.AsyncClient:
+    """It reads certificates from the disk. A proxy could not reach our loopback, but `SSL_CERT_FILE` still applies."""
+    return httpx2.AsyncClient(verify=httpx2.create_ssl_context(), trust_env=not is_loopback(url), timeout=None)
+
+
 async def _document(url: str) -> JsonObject:
-    # Making a client reads certificates from the disk. A proxy could not reach our loopback.
-    client = await asyncio.to_thread(httpx2.AsyncClient, trust_env=not is_loopback(url), timeout=None)
+    client = await asyncio.to_thread(_client_for, url)
     body = bytearray()
     async with client, client.stream("GET", url, headers=_HEADERS, follow_redirects=False) as response:
         if response.status_code != 200:
