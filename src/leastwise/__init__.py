@@ -8,6 +8,7 @@ from leastwise.guard.grants import GrantError
 from leastwise.guard.guard import Guard
 from leastwise.guard.locking import LockError
 from leastwise.guard.session import ListedTool, Session
+from leastwise.guard.tokens import TokenError
 from leastwise.policy.faults import Fault, PolicyError
 from leastwise.store.database import StoreError
 from leastwise.tools.tool import Tool
@@ -28,6 +29,7 @@ __all__ = [
     "Session",
     "StoreError",
     "Suspension",
+    "TokenError",
     "Tool",
     "ToolError",
 ]

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from leastwise.gateway.bearers import BadToken, Bearers, CannotVerify
+from leastwise.gateway.identity.bearers import BadToken, Bearers, CannotVerify
 from leastwise.guard.tokens import Tokens
 from leastwise.policy.load import read_policy
 from leastwise.store.opening import database_for

@@ -6,7 +6,7 @@ import jwt
 import pytest
 
 from leastwise import Caller
-from leastwise.gateway.bearers import resource_metadata
+from leastwise.gateway.identity.bearers import resource_metadata
 from tests.support.provider import AUDIENCE, Key, Provider
 
 pytestmark = pytest.mark.anyio

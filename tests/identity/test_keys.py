@@ -66,7 +66,7 @@ async def test_a_provider_that_is_gone_or_silent_verifies_nothing(door, provider
     with Provider() as gone:
         door.load(identity=gone.section())
     await door.cannot_tell(gone.mint(), "ConnectError")
-    monkeypatch.setattr("leastwise.gateway.key_fetching.FETCH_SECONDS", 0.1)
+    monkeypatch.setattr("leastwise.gateway.identity.key_fetching.FETCH_SECONDS", 0.1)
     door.load(identity=provider.section())
     provider.answering.clear()
     await door.cannot_tell(provider.mint(), "no answer within")

@@ -43,7 +43,7 @@ async def test_a_token_that_was_just_seen_fails_as_soon_as_it_expires(each_store
 
 
 async def test_a_revocation_by_another_process_holds_on_the_next_request(each_store, door, monkeypatch):
-    monkeypatch.setattr("leastwise.gateway.own_tokens._TRUSTED", 10**12)
+    monkeypatch.setattr("leastwise.gateway.identity.own_tokens._TRUSTED", 10**12)
     token, other = door.tokens.create(CALLER), door.tokens.create(CALLER)
     kept = await door.admits(other.secret)
     await door.admits(token.secret)
@@ -106,7 +106,7 @@ async def test_a_token_is_not_made_on_bad_terms(door, terms):
 
 
 async def test_only_so_many_tokens_are_remembered_and_the_rest_still_work(door, monkeypatch):
-    monkeypatch.setattr("leastwise.gateway.remembered.TOKENS_REMEMBERED", 2)
+    monkeypatch.setattr("leastwise.gateway.identity.remembered.TOKENS_REMEMBERED", 2)
     tokens = [door.tokens.create(CALLER).secret for _ in range(3)]
     first, _, last = [await door.admits(token) for token in tokens]
     assert await door.admits(tokens[-1]) is last

@@ -36,7 +36,7 @@ def text_of(result):
     return "\n".join(block.text for block in result.content if block.type == "text")
 
 
-def _new_log(project):
+def new_log(project):
     descriptor, name = tempfile.mkstemp(".stderr", dir=project.folder)
     os.close(descriptor)
     return Path(name)
@@ -80,7 +80,7 @@ def sdk_client(project, who=USER, *, era="modern", command=None, env=None, cwd=N
     """The official client, on the project's gateway or on another `command`. `options` go to `mcp.Client`."""
     program, *arguments = map(str, command or serve_command(project, who))
     parameters = mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=cwd or project.folder)
-    log, mode = _new_log(project), "legacy" if era == "legacy" else "auto"
+    log, mode = new_log(project), "legacy" if era == "legacy" else "auto"
     with log.open("a") as errors, start_blocking_portal() as portal:
         transport = mcp.stdio_client(parameters, errors)
         client = mcp.Client(transport, mode=mode, read_timeout_seconds=PATIENCE, cache=None, **options)
@@ -102,7 +102,7 @@ class LineClient:
     """For what the SDK will not send, and for tests of the gateway's own process."""
 
     def __init__(self, project, who=USER, *, env=None):
-        self._log = _new_log(project)
+        self._log = new_log(project)
         self._ids = count(1000)
         self._lines = queue.Queue()
         with self._log.open("a") as errors:

@@ -14,7 +14,7 @@ from leastwise.cli.options import Commands, Options, add_caller, add_command, ad
 from leastwise.cli.output import say, say_json, say_json_array, say_line, warn
 from leastwise.core.times import as_text, read_duration
 from leastwise.core.values import JsonObject, listing, to_json, visible
-from leastwise.guard.tokens import DEFAULT_TTL, Tokens, require_known
+from leastwise.guard.tokens import DEFAULT_TTL, Tokens
 from leastwise.policy.load import read_policy
 from leastwise.store.operations import one_line
 from leastwise.store.token_rows import Token
@@ -48,8 +48,8 @@ def run_create(options: Options) -> int:
     with open_or_create_store(options) as database:
         policy, faults = read_policy(policy_file(options))
         faults.raise_if_any()
-        require_known(policy, caller, options.agent)
-        token = Tokens(database).create(caller, agent=options.agent, ttl=options.ttl, note=options.note, by=by)
+        tokens = Tokens(database, policy)
+        token = tokens.create(caller, agent=options.agent, ttl=options.ttl, note=options.note, by=by)
     if options.json:
         say_json({"token": token.secret} | _document(token))
     else:

@@ -21,6 +21,7 @@ from leastwise.guard.approvals import Approvals
 from leastwise.guard.asking import Confirm
 from leastwise.guard.grants import Grants
 from leastwise.guard.session import Session
+from leastwise.guard.tokens import Tokens
 from leastwise.guard.webhook import Sender
 from leastwise.guard.wiring import HostLoaders, Wiring, check_loaders, upstream_for
 from leastwise.policy.disk import Disk
@@ -103,6 +104,10 @@ class Guard:
     @property
     def policy(self) -> Policy:
         return self._loaded.wiring.policy
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self.database, self.policy)
 
     def reload(self, *, digest: str | None = None) -> None:
         """Read the policy and the lock again. Later sessions go by them, and earlier ones keep what they had.

@@ -30,8 +30,10 @@ class NewToken(Token):
 
 
 class Tokens:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, policy: Policy | None = None) -> None:
+        """With a `policy`, no token is made for a role or an agent that it lacks."""
         self._database = database
+        self._policy = policy
 
     def create(
         self,
@@ -49,6 +51,8 @@ class Tokens:
         except ValueError as error:
             raise TokenError(str(error)) from None
         _require_storable(caller)
+        if self._policy is not None:
+            _require_known(self._policy, caller, agent)
         moment, secret = now(), PREFIX + secrets.token_hex(32)
         since, expires_at = as_datetime(moment), as_datetime(moment + length)
         token = NewToken(approval_rows.new_id("tk"), caller, agent, note, maker, since, expires_at, secret)
@@ -89,7 +93,7 @@ class Tokens:
         raise TokenError(f"No token {which} is in force: there never was one, or it has ended.")
 
 
-def require_known(policy: Policy, caller: Caller, agent: str | None) -> None:
+def _require_known(policy: Policy, caller: Caller, agent: str | None) -> None:
     """Raises TokenError for a token that this policy would give less than it seems to."""
     for role in caller.roles:
         if role not in policy.roles:

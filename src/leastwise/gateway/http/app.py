@@ -8,7 +8,6 @@ from typing import cast
 from starlette.types import Receive, Scope, Send
 
 from leastwise.core.values import JsonObject, printable, shorten
-from leastwise.gateway.bearers import BadToken, Bearers, CannotVerify, resource_metadata
 from leastwise.gateway.http.addresses import Addresses
 from leastwise.gateway.http.dispatch import Dispatch
 from leastwise.gateway.http.exchange import Exchange
@@ -18,6 +17,7 @@ from leastwise.gateway.http.modern import Modern, is_modern
 from leastwise.gateway.http.refusals import Refusal, respond
 from leastwise.gateway.http.requests import Body, accepted, headers_of
 from leastwise.gateway.http.shares import Share, Shares, too_many
+from leastwise.gateway.identity.bearers import BadToken, Bearers, CannotVerify, resource_metadata
 from leastwise.gateway.server import Gateway
 from leastwise.gateway.telemetry import Telemetry
 from leastwise.guard.guard import Guard

@@ -1,10 +1,10 @@
 """Who an HTTP request's bearer token stands for."""
 
 from leastwise.core.values import JsonObject
-from leastwise.gateway.bearer_types import BadToken, Bearer, CannotVerify
-from leastwise.gateway.jwts import Jwts
-from leastwise.gateway.own_tokens import OwnTokens
-from leastwise.gateway.signing_keys import SigningKeys
+from leastwise.gateway.identity.bearer_types import BadToken, Bearer, CannotVerify
+from leastwise.gateway.identity.jwts import Jwts
+from leastwise.gateway.identity.own_tokens import OwnTokens
+from leastwise.gateway.identity.signing_keys import SigningKeys
 from leastwise.policy.identity import Identity
 from leastwise.store.database import Database
 from leastwise.store.token_rows import PREFIX

@@ -6,10 +6,10 @@ import jwt
 
 from leastwise.core.times import SECOND
 from leastwise.core.values import JsonObject, printable, shorten
-from leastwise.gateway.bearer_types import BadToken, Bearer
-from leastwise.gateway.claims import bearer_from, quoted
-from leastwise.gateway.remembered import Remembered
-from leastwise.gateway.signing_keys import SigningKeys
+from leastwise.gateway.identity.bearer_types import BadToken, Bearer
+from leastwise.gateway.identity.claims import bearer_from, quoted
+from leastwise.gateway.identity.remembered import Remembered
+from leastwise.gateway.identity.signing_keys import SigningKeys
 from leastwise.policy.identity import Identity
 from leastwise.store.database import now
 from leastwise.store.token_rows import digest_of

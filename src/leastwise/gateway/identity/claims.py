@@ -2,7 +2,7 @@
 
 from leastwise.core.caller import Caller
 from leastwise.core.values import JsonObject, as_id, shorten, visible
-from leastwise.gateway.bearer_types import BadToken, Bearer
+from leastwise.gateway.identity.bearer_types import BadToken, Bearer
 from leastwise.policy.identity import Claim, Claims
 
 # Only these are split. Elsewhere the one group `not admin` would give the role `admin`.

@@ -9,8 +9,8 @@ import httpx2
 from jwt import PyJWK, PyJWTError
 
 from leastwise.core.values import JsonObject, printable, shorten
-from leastwise.gateway.bearer_types import CannotVerify
-from leastwise.gateway.claims import quoted
+from leastwise.gateway.identity.bearer_types import CannotVerify
+from leastwise.gateway.identity.claims import quoted
 from leastwise.policy.identity_reader import is_safe_url
 from leastwise.policy.webhook_reader import is_loopback
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from leastwise.core.times import SECOND
-from leastwise.gateway.bearer_types import BadToken, Bearer, CannotVerify
-from leastwise.gateway.remembered import Remembered
+from leastwise.gateway.identity.bearer_types import BadToken, Bearer, CannotVerify
+from leastwise.gateway.identity.remembered import Remembered
 from leastwise.store import token_rows
 from leastwise.store.database import Database, StoreError, now
 

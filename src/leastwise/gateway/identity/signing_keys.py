@@ -6,9 +6,9 @@ import logging
 from jwt import PyJWK
 
 from leastwise.core.times import HOUR, MINUTE, SECOND
-from leastwise.gateway.bearer_types import BadToken, CannotVerify
-from leastwise.gateway.claims import quoted
-from leastwise.gateway.key_fetching import fetch_keys
+from leastwise.gateway.identity.bearer_types import BadToken, CannotVerify
+from leastwise.gateway.identity.claims import quoted
+from leastwise.gateway.identity.key_fetching import fetch_keys
 from leastwise.store.database import now
 
 # The ages of the keys. Between the first two they are fetched in the background, so under steady use nobody waits.
