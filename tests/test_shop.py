@@ -3,7 +3,7 @@
 import asyncio
 import json
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import product
 
 import pytest
@@ -13,6 +13,7 @@ from leastwise import Caller, Guard, shop
 from leastwise.shop import orders, tools
 from tests.support import watched_shop
 from tests.support.clients import code_of, sdk_client, text_of
+from tests.support.http import HttpGateway
 
 # Written out here, and not read from the shop, so that a slip in its policy or its stock shows.
 HOLDS = {
@@ -62,11 +63,18 @@ def library(project, log, caller, role, *, is_async):
 
 
 @contextmanager
-def gateway(project, log, caller, role):
+def gateway(project, log, caller, role, *, over_http):
     words = ["serve", "--policy", shop.POLICY, "--state", project.state, "--as", caller, "--role", role]
     # Each role meets both eras of the protocol.
     era = "legacy" if caller in ("c1", "c3") else "modern"
-    with sdk_client(project, era=era, command=[sys.executable, "-P", watched_shop.__file__, log, *words]) as client:
+    program = [sys.executable, "-P", watched_shop.__file__, log]
+    with ExitStack() as stack:
+        if over_http:
+            project.policy, project.state_url = shop.POLICY, str(project.state)
+            served = stack.enter_context(HttpGateway(project, program=program))
+            client = stack.enter_context(served.sdk(served.token(caller, role), era=era))
+        else:
+            client = stack.enter_context(sdk_client(project, era=era, command=[*program, *words]))
 
         def call(tool, arguments):
             try:
@@ -83,10 +91,10 @@ def log(project):
     return project.write("runs.log", "")
 
 
-@pytest.fixture(params=["sync", "async", "gateway"])
+@pytest.fixture(params=["sync", "async", "stdio", "http"])
 def enter(request, project, log):
-    if request.param == "gateway":
-        return lambda caller, role: gateway(project, log, caller, role)
+    if request.param in ("stdio", "http"):
+        return lambda caller, role: gateway(project, log, caller, role, over_http=request.param == "http")
     return lambda caller, role: library(project, log, caller, role, is_async=request.param == "async")
 
 

@@ -5,12 +5,15 @@ import queue
 import re
 import time
 from concurrent.futures import Future
+from functools import partial
+from itertools import product
 
 import pytest
 from mcp_types import ElicitResult
 
 from tests.gateway.bank import MANAGER, ME, YES, clear_pending, new_order, open_bank
 from tests.support.clients import ERAS, code_of, sdk_client, text_of
+from tests.support.http import HttpGateway
 from tests.support.project import Project
 from tests.support.waiting import PATIENCE
 
@@ -29,12 +32,15 @@ class Person:
         return self.forms.get(timeout=PATIENCE)
 
 
-@pytest.fixture(scope="module", params=ERAS)
+@pytest.fixture(scope="module", params=list(product(["stdio", "http"], ERAS)), ids="-".join)
 def running(request, tmp_path_factory):
     project, person = Project(tmp_path_factory.mktemp("project").resolve()), Person()
     with project.closing:
         server, guard = open_bank(project)
-        with sdk_client(project, era=request.param, elicitation_callback=person) as client:
+        transport, era = request.param
+        is_stdio = transport == "stdio"
+        connect = partial(sdk_client, project) if is_stdio else project.closing.enter_context(HttpGateway(project)).sdk
+        with connect(era=era, elicitation_callback=person) as client:
             yield client, person, server, guard
 
 

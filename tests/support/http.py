@@ -24,12 +24,12 @@ FORMS = {"elicitation": {"form": {}}}
 class HttpGateway:
     """A context manager, on a port of the system's choosing. `words` go to the command."""
 
-    def __init__(self, project, *words, env=None, host="127.0.0.1"):
+    def __init__(self, project, *words, env=None, host="127.0.0.1", program=LEASTWISE):
         self._log_file = new_log(project)
         self._database = database_for(project.policy, project.state_url)
         self._clients = []
         self.tokens = Tokens(self._database)
-        command = [*LEASTWISE, "serve", "--http", f"{host}:0", "--policy", project.policy, *project.state_words, *words]
+        command = [*program, "serve", "--http", f"{host}:0", "--policy", project.policy, *project.state_words, *words]
         with self._log_file.open("a") as errors:
             self.process = subprocess.Popen(command, env=os.environ | (env or {}), stderr=errors)
         eventually(lambda: self.logged("serving") or self.process.poll() is not None)

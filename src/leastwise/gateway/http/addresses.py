@@ -63,4 +63,5 @@ class Addresses:
 
     def lets_in(self, origin: str, host: str) -> bool:
         scheme, _, place = origin.lower().partition("://")
-        return origin.lower() in self._origins or (scheme in _DEFAULT_PORTS and place == host.lower())
+        is_own_page = scheme in _DEFAULT_PORTS and place == host.lower() and _LOOPBACK.fullmatch(place) is not None
+        return is_own_page or origin.lower() in self._origins
