@@ -42,6 +42,13 @@ class Ownership:
 
     alternatives: tuple[tuple[Tie, ...], ...]
     line: int = field(compare=False, repr=False)
+    _owner_field: str | None = field(init=False, compare=False, repr=False)
+    """A field that settles it by holding the caller's id, which is how most records pass."""
+
+    def __post_init__(self) -> None:
+        lone = (ties[0] for ties in self.alternatives if len(ties) == 1)
+        names = (tie.path[0] for tie in lone if len(tie.path) == 1 and tie.wanted == CallerValue("id"))
+        object.__setattr__(self, "_owner_field", next(names, None))
 
     @property
     def is_any(self) -> bool:
@@ -53,6 +60,10 @@ class Ownership:
 
     def broken_tie(self, record: object, caller: Caller) -> str | None:
         """None if the record is the caller's; otherwise a reason why it is not."""
+        if self._owner_field and type(record) is dict:
+            owner = record.get(self._owner_field)
+            if type(owner) is str and owner == caller.id:
+                return None
         broken = None
         for ties in self.alternatives:
             for tie in ties:
