@@ -12,8 +12,8 @@ from leastwise import Guard, Session
 
 FEW, MANY = 100, 1_000_000
 CALLS, ROUNDS = 100, 31
-# A sync would hide any growth, so the first figure is taken without one.
-EFFECTS = {"read": "a read tool", "write": "a write tool (synced to disk)"}
+# A call that spends is synced to disk, whatever its effect.
+EFFECTS = {"read": "a read tool", "write": "a write tool"}
 
 
 def run(folder: Path) -> Iterator[Growth]:

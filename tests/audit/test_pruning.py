@@ -190,6 +190,23 @@ def test_no_sum_changes_after_a_window_was_edited(shop, clock, windows):
     assert is_left(shop, 40)
 
 
+@pytest.mark.parametrize("by_command", [False, True])
+@pytest.mark.parametrize("edit", ['"30d"', '"30 days"'], ids=["lengthened", "broken"])
+def test_spend_stays_if_the_policy_may_now_need_it(shop, clock, edit, by_command):
+    clock.advance(days=-2)
+    shop.call("pay", 30)
+    clock.advance(days=2)
+    shop.project.policy.write_text(shop.project.policy.read_text().replace('"1h"', edit))
+    if by_command:
+        done = shop.run("prune", "--before", "1m")
+        assert "2 audit rows, 0 rows of spend" in done.stdout
+        assert ("all spend is kept" in done.stderr) == ("days" in edit)
+    else:
+        assert shop.audit.prune("1m").spend == 0
+    shop.open("30d")
+    assert is_left(shop, 70)
+
+
 def test_only_approvals_and_grants_that_ended_long_ago_go(shop, clock):
     shop.call("drop", 1, "c1")
     lasting = shop.grant(ttl="30d")

@@ -40,7 +40,8 @@ def has_room(budget, pooled, spent, call):
 def random_budget(chance):
     size = chance.choice([{"calls": chance.randint(2, 5)}, {"sum": "amount", "max": chance.randint(3, 8)}])
     by = chance.choice(["caller", "caller.tenant", "order_id", "all"])
-    return size | {"per": chance.choice([*HOURS, "session"]), "by": by}
+    per = chance.choice([*HOURS, "session"])
+    return size | {"per": per, "by": "caller" if per == "session" and by != "order_id" else by}
 
 
 @pytest.mark.parametrize("seed", range(8))

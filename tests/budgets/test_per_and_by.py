@@ -2,8 +2,8 @@
 
 import pytest
 
-from leastwise import Caller
-from tests.support.desk import BY_MANAGER, CLERK, NAMESAKE, OTHER_CLERK, Desk
+from leastwise import Caller, PolicyError
+from tests.support.desk import BY_MANAGER, CLERK, NAMESAKE, OTHER_CLERK, OWN_ORDER, Desk
 
 ONCE = {"calls": 1, "per": "24h"}
 HUNDRED = {"sum": "amount", "max": 100, "per": "24h"}
@@ -89,6 +89,24 @@ def test_by_an_argument_cannot_be_dodged_by_respelling_or_leaving_it_out(project
         assert "goes by `extra`" in desk.refuses("out_of_bounds", extra=not_one_value).text
     desk.refuses("out_of_bounds")
     desk.runs(extra=8)
+
+
+def test_by_a_records_field_gives_every_spelling_of_its_id_one_budget(project):
+    orders = {7: {"id": 7, "owner": "c1"}, 8: {"id": 8, "owner": "c1"}, 9: {"owner": "c1"}}
+    desk = Desk(project, load=lambda text: orders[int(text)], args=OWN_ORDER, budget=ONCE | {"by": "order.id"})
+    desk.runs(order_id="07")
+    orders[7]["status"] = "refunded"
+    for same in ("7", "07", " 7"):
+        assert "for each `order.id`" in desk.refuses("over_budget", order_id=same).text
+    desk.runs(order_id="8")
+    assert "goes by the order's id" in desk.refuses("out_of_bounds", order_id="9").text
+
+
+def test_by_cannot_be_read_as_both_an_argument_and_a_record(project):
+    with pytest.raises(PolicyError, match="could mean the argument or the record"):
+        Desk(
+            project, schema={"order_id": "string", "order": "object"}, args=OWN_ORDER, budget=ONCE | {"by": "order.id"}
+        )
 
 
 def test_a_named_conversation_has_its_own_which_never_frees_up(project, each_store, clock):

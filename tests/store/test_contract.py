@@ -5,6 +5,7 @@ import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 
@@ -132,7 +133,7 @@ def test_rows_added_from_many_threads_verify(database):
 
     with ThreadPoolExecutor(12) as pool:
         assert all(pool.map(call_and_outcome, range(100)))
-    found = History(database).verify()
+    found = History(database, Path("leastwise.yaml")).verify()
     assert (found.rows, found.problem) == (200, None)
 
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 from leastwise.cli.audit_table import say_calls
 from leastwise.cli.operating import actor_of, add_actor
-from leastwise.cli.options import Commands, Options, UsageError, add_command, add_group, open_database
+from leastwise.cli.options import Commands, Options, UsageError, add_command, add_group, open_database, policy_file
 from leastwise.cli.output import plural, say, say_json, say_json_array, say_line, warn
 from leastwise.cli.progress import progress_bar
 from leastwise.core.values import JsonObject
@@ -65,7 +65,7 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def _history(options: Options, *, may_be_blank: bool = False) -> Iterator[History]:
     with open_database(options) as database:
-        history = History(database)
+        history = History(database, policy_file(options))
         try:
             if may_be_blank and history.is_blank():
                 warn(f"No call has been recorded at {database.name}.")

@@ -4,11 +4,12 @@ and put the call on record. A refusal spends nothing."""
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any, Protocol
 
 from leastwise.core import limits
 from leastwise.core.approvals import Approval, Request
-from leastwise.core.budgets import Meter, Spending
+from leastwise.core.budgets import Draw, Meter, Shortfall, Spending, Spent
 from leastwise.core.masking import mask_arguments
 from leastwise.core.outcomes import Code, Decision
 from leastwise.core.party import UNKNOWN_TOOL, Party
@@ -81,8 +82,7 @@ class Books(Protocol):
 
     def use_grant(self, grant: str) -> None: ...
 
-    def spent(self, tools: tuple[str, ...], meter: Meter, since: int) -> tuple[Decimal, int | None]:
-        """The sum, and the moment of its earliest part."""
+    def spent(self, tools: tuple[str, ...], meter: Meter, since: int) -> Spent: ...
 
     def charge(self, tool: str, meter: Meter, amount: Decimal, until: int) -> None: ...
 
@@ -116,35 +116,38 @@ def admit(admission: Admission, books: Books) -> Ruling:
             cause = f"{approval.decided_by} denied it"
             return Ruling(claim, _refusal(claim, "approval_denied", _DENIED, cause, approval=approval))
     asking: list[tuple[Claim, Request, Approval | None, bool]] = []
-    refusals: list[Ruling] = []
+    over_budget: list[tuple[Claim, list[tuple[Draw, Spent]]]] = []
     for claim, (approval, is_current) in open_routes:
         # Before any asking, so that nobody is asked about a call that could not run.
-        if (refusal := _over_budget(claim, books)) is not None:
-            refusals.append(Ruling(claim, refusal))
+        if full := _without_room(claim, books):
+            over_budget.append((claim, full))
         elif claim.request is None or (approval and is_current and approval.state == "approved"):
             return _go_ahead(admission, claim, approval, books) if admission.commits else Ruling(claim)
         else:
             asking.append((claim, claim.request, approval, is_current))
     if asking:
         return _ask(admission, *max(asking, key=lambda found: found[3]), books)
-    return (
-        refusals[0]
-        if refusals
-        else Ruling(claims[0], Decision("deny", "unknown_tool", UNKNOWN_TOOL, "its grant ended"))
-    )
+    if not over_budget:
+        return Ruling(claims[0], Decision("deny", "unknown_tool", UNKNOWN_TOOL, "its grant ended"))
+    # Only now, since finding the wait takes more reads. The call can run as soon as any one route has room.
+    waits = [(_longest_wait(full, books), claim) for claim, full in over_budget]
+    (_, words, line), claim = min(waits, key=lambda found: found[0].wait)
+    return Ruling(claim, Decision("deny", "over_budget", words, words, line, claim.route.role))
 
 
-def _over_budget(claim: Claim, books: Books) -> Decision | None:
-    shortfalls = [
-        shortfall
+def _without_room(claim: Claim, books: Books) -> list[tuple[Draw, Spent]]:
+    return [
+        (draw, spent)
         for draw in (claim.spending.draws if claim.spending else ())
-        if (shortfall := draw.shortfall(*books.spent(draw.budget.pool, draw.meter, books.now - draw.span), books.now))
+        if not draw.fits(spent := books.spent(draw.budget.pool, draw.meter, books.now - draw.span))
     ]
-    if not shortfalls:
-        return None
-    # To name a shorter wait would send the model back too early.
-    _, words, line = max(shortfalls)
-    return Decision("deny", "over_budget", words, words, line, claim.route.role)
+
+
+def _longest_wait(full: list[tuple[Draw, Spent]], books: Books) -> Shortfall:
+    """To name a shorter one would send the model back too early."""
+    return max(
+        draw.shortfall(spent, partial(books.spent, draw.budget.pool, draw.meter), books.now) for draw, spent in full
+    )
 
 
 def _go_ahead(admission: Admission, claim: Claim, approval: Approval | None, books: Books) -> Ruling:

@@ -1,6 +1,6 @@
 """`budget`: what a call would spend, and whether there is room for it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
@@ -25,6 +25,12 @@ class Meter(NamedTuple):
     whose: str
 
 
+class Spent(NamedTuple):
+    total: Decimal
+    oldest: int | None
+    """The moment of its earliest part."""
+
+
 class Unmeasurable(Exception):
     """The call does not say what it would spend, or whose budget it falls under."""
 
@@ -44,7 +50,7 @@ class Budget:
     limit: int | float | Reference
     window: int | None
     """None lasts as long as the conversation."""
-    by: Selector | CallerValue | Literal["all"] | None
+    by: Selector | Reference | Literal["all"] | None
     pool: tuple[str, ...]
     """The tools that draw on it."""
     per: str = field(compare=False)
@@ -53,7 +59,7 @@ class Budget:
     @property
     def subject(self) -> str:
         if isinstance(self.summed, RecordValue):
-            return ".".join((self.summed.kind, *self.summed.path))
+            return self.summed.name
         return "" if self.summed is None else spell(self.summed)
 
     def amount(self, arguments: JsonObject, scope: Scope) -> Decimal:
@@ -80,14 +86,16 @@ class Budget:
             whose = [*named, caller.tenant, caller.id, *whose]
         return Meter(self.subject, canonical(whose))
 
-    def _by_value(self, by: Selector | CallerValue, arguments: JsonObject, scope: Scope) -> list[object]:
+    def _by_value(self, by: Selector | Reference, arguments: JsonObject, scope: Scope) -> list[object]:
         if isinstance(by, CallerValue):
             name, values = f"caller.{by.name}", [plain(scope.caller.value(by.name))]
+        elif isinstance(by, RecordValue):
+            name, values = by.name, list(map(plain, by.readings(scope)))
         else:
             name, values = spell(by), [value for _, value in select(arguments, by)]
         value = values[0] if len(values) == 1 else MISSING
         if type(value) not in (str, int, float, bool) or value == "":
-            subject = by if isinstance(by, CallerValue) else f"`{name}`"
+            subject = f"`{name}`" if isinstance(by, tuple) else by
             raise Unmeasurable(f"This tool's budget goes by {subject}, which must be one value.", self.line)
         return ["by", name, as_id(value) or canonical(value)]
 
@@ -104,7 +112,7 @@ class Budget:
 
 class Shortfall(NamedTuple):
     wait: int
-    """Until more frees up."""
+    """Until there is room for the call."""
     words: str
     line: int
 
@@ -119,22 +127,41 @@ class Draw:
     ceiling: Decimal
     span: int
 
-    def shortfall(self, spent: Decimal, oldest: int | None, now: int) -> Shortfall | None:
-        """The refusal, if there is no room. `oldest` is the moment of the earliest spend in the window."""
-        if self.ceiling > 0 and EXACTLY.add(spent, self.amount) <= self.ceiling:
-            return None
-        budget, left = self.budget, max(EXACTLY.subtract(self.ceiling, spent), Decimal(0))
+    def fits(self, spent: Spent) -> bool:
+        return self.ceiling > 0 and EXACTLY.add(spent.total, self.amount) <= self.ceiling
+
+    def shortfall(self, spent: Spent, spent_after: Callable[[int], Spent], now: int) -> Shortfall:
+        """The refusal of a draw that does not fit."""
+        budget, left = self.budget, max(EXACTLY.subtract(self.ceiling, spent.total), Decimal(0))
         size = _plainly(self.ceiling) if isinstance(budget.limit, int | float) else str(budget.limit)
         what = f"{size} in `{budget.subject}`" if budget.subject else f"{size} call{'s' * (size != '1')}"
         whose = f" for each `{spell(budget.by)}`" if isinstance(budget.by, tuple) else ""
+        if isinstance(budget.by, RecordValue):
+            whose = f" for each `{budget.by.name}`"
         # What is left of a record's field would give that field away.
         rest = "Too little is" if isinstance(budget.limit, RecordValue) else f"{_plainly(left)} is"
         words = f"This call is over a budget of {what} per {budget.per}{whose}, so it did not run. {rest} left."
-        if oldest is None or self.span == LONGEST or self.amount > self.ceiling or self.ceiling <= 0:
+        if spent.oldest is None or self.span == LONGEST or self.amount > self.ceiling or self.ceiling <= 0:
             return Shortfall(LONGEST, f"{words} Waiting will not make room for it.", budget.line)
-        frees = oldest + self.span
-        words += f" More frees up in {in_words(frees - now)}, at {as_text(as_datetime(frees))}."
+        frees = self._last_in_the_way(spent.oldest, spent_after, now) + self.span
+        words += f" There will be room for it in {in_words(frees - now)}, at {as_text(as_datetime(frees))}."
         return Shortfall(frees - now, words, budget.line)
+
+    def _last_in_the_way(self, low: int, spent_after: Callable[[int], Spent], high: int) -> int:
+        """The moment of the latest spend that must leave the window, found by halving the time that it may lie in.
+
+        `low` is always the moment of a spend, and is tried each round, since the oldest is most often the answer.
+        """
+        while not self.fits(rest := spent_after(low)) and rest.oldest is not None:
+            low = rest.oldest
+            if high < low:
+                high = low + self.span  # A clock was set back, so some spend lies ahead.
+            rest = spent_after(middle := (low + high) // 2)
+            if self.fits(rest) or rest.oldest is None:
+                high = middle
+            else:
+                low = rest.oldest
+        return low
 
 
 def _plainly(number: Decimal) -> str:

@@ -23,6 +23,11 @@ class RecordValue:
     kind: str
     path: tuple[str, ...]
 
+    @property
+    def name(self) -> str:
+        """As a policy writes it."""
+        return ".".join((self.kind, *self.path))
+
     def readings(self, scope: Scope) -> list[object]:
         """The field in each record of this kind that the call names. A bound must hold for them all."""
         return [field_of(it, self.path) for (kind, _), it in scope.records.items() if kind == self.kind] or [None]

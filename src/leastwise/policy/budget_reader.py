@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leastwise.core.budgets import Budget
-from leastwise.core.operands import CallerValue, RecordValue
+from leastwise.core.operands import CallerValue, RecordValue, Reference
 from leastwise.core.selectors import Selector, dotted
 from leastwise.policy import vocabulary
 from leastwise.policy.bound_reader import BoundReader
@@ -44,6 +44,9 @@ class BudgetReader:
         per = keys["per"]
         window = None if per.value == "session" else read.duration(per, "`per`", "Or write `session`.")
         by = self._by(keys["by"]) if "by" in keys else None
+        if per.value == "session" and (by == "all" or isinstance(by, CallerValue)):
+            message = f"`by: {keys['by'].written}` does nothing with `per: session`: a session has one caller"
+            read.faults.add(keys["by"].line, message, "Remove `by`, or give `per` a duration, such as `24h`.")
         if limit is None or len(read.faults.found) > faults_before:
             return None
         return Budget(summed, limit, window, by, self.pool, per.written, node.line)
@@ -52,12 +55,12 @@ class BudgetReader:
         named = self.bound_reader.reference(node)
         return named if isinstance(named, RecordValue) else self._argument(node, "`sum`")
 
-    def _by(self, node: Node) -> Selector | CallerValue | Literal["all"] | None:
+    def _by(self, node: Node) -> Selector | Reference | Literal["all"] | None:
         if node.value in ("caller", "caller.id"):
             return None
-        named = self.bound_reader.reference(node, to_records=False)
-        if isinstance(named, CallerValue):
-            if named.name == "roles":
+        named = self.bound_reader.reference(node)
+        if named is not None:
+            if named == CallerValue("roles"):
                 hint = "Go by one value, such as `caller.tenant`, or put a budget under each role's `narrow`."
                 self.read.faults.add(node.line, "`caller.roles` is a list, so no budget can go by it", hint)
             return named

@@ -102,4 +102,5 @@ def record_values(constraint: Constraint) -> Iterator[tuple[RecordValue, int]]:
 
 def budget_values(rule: Rule) -> Iterator[tuple[RecordValue, int]]:
     for budget in rule.layer.budgets:
-        yield from ((value, budget.line) for value in (budget.summed, budget.limit) if isinstance(value, RecordValue))
+        values = budget.summed, budget.limit, budget.by
+        yield from ((value, budget.line) for value in values if isinstance(value, RecordValue))

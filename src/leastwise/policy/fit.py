@@ -10,7 +10,7 @@ from leastwise.core.caller import Caller
 from leastwise.core.constraints import Constraint, RecordConstraint, Total
 from leastwise.core.cuts import VALUE_WRAPPER, Cut
 from leastwise.core.definitions import Definition
-from leastwise.core.operands import CallerValue
+from leastwise.core.operands import CallerValue, RecordValue
 from leastwise.core.ownership import Ownership
 from leastwise.core.schema_edits import Editor, type_keyword
 from leastwise.core.selectors import Selector, Step, spell
@@ -53,8 +53,9 @@ class _Fit:
     def checked(self) -> Definition:
         rules = self._policy.rules(self._tool.name)
         absent = set()
+        dividers = {budget.by for rule in rules for budget in rule.layer.budgets}
         for mention in (mention for rule in rules for mention in rule.mentions):
-            if not self._exists(mention):
+            if not self._exists(mention, is_by=mention.selector in dividers):
                 absent.add(mention.selector)
             elif mention.schema:
                 self._overlay(mention, mention.schema)
@@ -74,13 +75,15 @@ class _Fit:
         secrets = tuple(mention.selector for rule in rules for mention in rule.mentions if mention.secret)
         return replace(self._definition, secrets=secrets) if secrets else self._definition
 
-    def _exists(self, mention: Mention) -> bool:
+    def _exists(self, mention: Mention, *, is_by: bool) -> bool:
         root = self._definition.arguments
         for at, step in enumerate(mention.selector):
             parent = root.at(mention.selector[:at])
             if isinstance(step, str) and step not in parent.properties and (not at or parent.others is None):
                 where = f"`{spell(mention.selector[:at])}` of `{self._tool.name}`" if at else f"`{self._tool.name}`"
                 hint = suggest(step, parent.properties, "It has none, so remove the rule.")
+                if is_by and len(mention.selector) == 1:
+                    hint += f" If `by` means a value of the caller's, write `caller.{step}`."
                 self._faults.add(mention.line, f"{where} has no {'field' if at else 'argument'} `{step}`", hint)
                 return False
         return True
@@ -109,10 +112,7 @@ class _Fit:
     def _check_constraint(self, constraint: Constraint) -> None:
         selector, arguments = constraint.selector, self._definition.arguments
         if isinstance(constraint, RecordConstraint):
-            kind = constraint.subject.kind
-            if kind in arguments.properties and arguments.properties[kind].types & {"object", "array"}:
-                message = f"`{spell(selector)}` could mean the argument or the record"
-                self._faults.add(constraint.line, message, f"Rename the kind of record `{kind}`.")
+            self._check_unambiguous(constraint.subject, constraint.line)
         elif isinstance(constraint, Total):
             if not arguments.at((*selector, Step.THROUGH)).types & NUMBERS:
                 self._wrong_type(constraint.line, "`total`", selector, "Name the numbers to add, as in `lines.amount`.")
@@ -120,8 +120,16 @@ class _Fit:
             for bound in constraint.bounds:
                 self._check_bound(bound, selector, arguments.at(selector))
 
+    def _check_unambiguous(self, value: RecordValue, line: int) -> None:
+        namesake = self._definition.arguments.properties.get(value.kind)
+        if namesake is not None and namesake.types & {"object", "array"}:
+            message = f"`{value.name}` could mean the argument or the record"
+            self._faults.add(line, message, f"Rename the kind of record `{value.kind}`.")
+
     def _check_budget(self, budget: Budget, absent: set[Selector]) -> None:
         arguments, summed, by = self._definition.arguments, budget.summed, budget.by
+        if isinstance(by, RecordValue):
+            self._check_unambiguous(by, budget.line)
         if (
             isinstance(summed, tuple)
             and summed not in absent

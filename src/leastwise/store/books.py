@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import cast
 
 from leastwise.core.approvals import Approval, Request
-from leastwise.core.budgets import EXACTLY, Meter
+from leastwise.core.budgets import EXACTLY, Meter, Spent
 from leastwise.core.party import Party
 from leastwise.core.standing import Suspension, Target
 from leastwise.core.times import as_datetime
@@ -47,14 +47,14 @@ class StoreBooks:
     def use_grant(self, grant: str) -> None:
         self.ended_a_grant = standing_rows.use_grant(self._database, grant)
 
-    def spent(self, tools: tuple[str, ...], meter: Meter, since: int) -> tuple[Decimal, int | None]:
+    def spent(self, tools: tuple[str, ...], meter: Meter, since: int) -> Spent:
         spent, moments = Decimal(0), []
         for meter_id in (self._meter_id(tool, meter) for tool in tools):
             if first := self._database.execute(_FIRST_SINCE, (meter_id, since)).fetchone():
                 last = self._database.execute(_LAST, (meter_id,)).fetchone()
                 spent = EXACTLY.add(spent, EXACTLY.subtract(Decimal(last[1]), Decimal(first[1])))
                 moments.append(first[0])
-        return spent, min(moments, default=None)
+        return Spent(spent, min(moments, default=None))
 
     def charge(self, tool: str, meter: Meter, amount: Decimal, until: int) -> None:
         meter_id = self._meter_id(tool, meter)

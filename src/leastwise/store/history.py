@@ -4,6 +4,7 @@ import heapq
 import sys
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from time import sleep
 from typing import Unpack
 
@@ -21,8 +22,9 @@ _POLL_SECONDS = 0.25
 class History:
     """The filters are `caller`, `tool`, `outcome`, `since` and `until`. A bad one raises ValueError at once."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, policy_file: Path) -> None:
         self._database = database
+        self._policy_file = policy_file
 
     def entries(self, last: int | None = None, **filters: Unpack[Filters]) -> Iterator[JsonObject]:
         """Each call with its outcome, and each thing that a person did, oldest first."""
@@ -109,7 +111,7 @@ class History:
         """Delete older rows, and what else ended before then. Raises StoreError if the record does not verify."""
         moment, kept = moment_of(before), None if head is None else chain.parse_head(head)
         self._require_record()
-        return pruning.prune(self._database, moment, by, kept, dry_run, progress)
+        return pruning.prune(self._database, self._policy_file, moment, by, kept, dry_run, progress)
 
     def is_blank(self) -> bool:
         """Whether the store has yet to be set up, which its first write does."""

@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from time import sleep
 from typing import NamedTuple
 
-from leastwise.core.times import as_datetime
+from leastwise.core.times import LONGEST, as_datetime
+from leastwise.policy.faults import PolicyError
+from leastwise.policy.load import read_policy
 from leastwise.store import chain, operations
 from leastwise.store.approval_rows import KEPT_AFTER_EXPIRY
+from leastwise.store.audit import logger
 from leastwise.store.audit_rows import last_before
 from leastwise.store.database import Database, Position, Reading, StoreError, Transaction, now
 from leastwise.store.verifying import Progress, verify
@@ -47,6 +51,7 @@ class _Range(NamedTuple):
 
 def prune(
     database: Database,
+    policy_file: Path,
     before: int,
     by: operations.Actor,
     kept_head: list[Position] | None,
@@ -79,10 +84,22 @@ def prune(
 
     database.write(move_starts, durable=True)
     _delete(database, (_Range("audit", "place", "chain = ? AND place <= ?", start[:2]) for start in new))
-    spend = _delete(database, _spend_in_no_window(database, before))
+    spend = _delete(database, _spend_in_no_window(database, min(before, now() - _longest_window(policy_file))))
     approvals = _delete(database, [_Range("approvals", "id", "expires < ?", (min(before, now() - KEPT_AFTER_EXPIRY),))])
     grants = _delete(database, [_Range("grants", "id", "ends < ?", (before,))])
     return Pruned(rows, chain.as_head(database.read(chain.tips)), spend, approvals, grants)
+
+
+def _longest_window(policy_file: Path) -> int:
+    """A window may have grown since its last spend. Meters are digests, so the longest stands for them all."""
+    try:
+        policy, faults = read_policy(policy_file)
+        faults.raise_if_any()
+    except PolicyError:
+        logger.warning("The policy at %s does not load, so its windows are unknown and all spend is kept.", policy_file)
+        return LONGEST
+    rules = (rule for tool in policy.tools for rule in policy.rules(tool))
+    return max((budget.window or 0 for rule in rules for budget in rule.layer.budgets), default=0)
 
 
 def _spend_in_no_window(database: Database, before: int) -> Iterator[_Range]:
