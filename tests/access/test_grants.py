@@ -276,7 +276,10 @@ def test_a_bad_grant_is_refused_with_its_reason_and_grants_nothing(project, term
     assert desk.session.held == []
 
 
-@pytest.mark.parametrize(("roles", "message"), [(["clerk"], "holds `refund` already"), (["ghost"], "None of their")])
+@pytest.mark.parametrize(
+    ("roles", "message"),
+    [(["clerk"], "holds `refund` already"), (["manager"], "None of their"), (["ghost"], "no role `ghost`")],
+)
 def test_a_role_without_grantable_can_be_granted_nothing(project, roles, message):
     with pytest.raises(GrantError, match=message):
         grant(desk_for(project).acting_for(Caller("c1", roles)))
@@ -299,3 +302,13 @@ def test_it_ends_with_its_block_whatever_the_granters_id_holds(project):
         desk.runs()
     desk.refuses("unknown_tool")
     assert [(row["by"], row["by_roles"]) for row in desk.on_record("revoked")] == [("a\u200cb", ["manager"])]
+
+
+def test_a_refusal_names_the_grant_only_if_the_bound_is_the_grants(project):
+    desk = desk_for(project, args={"amount": {"max": 500}})
+    given = grant(desk, args={"amount": {"min": 5}, "lines.amount": {"total": {"max": 9}}})
+    for amount, part in [(1, 1), (5, 10), (501, 1)]:
+        desk.refuses("out_of_bounds", amount=amount, lines=[{"amount": part}])
+    rows = desk.on_record("call")
+    assert rows[0]["cause"] == f"`amount` must be at least 5. That is a limit of the grant {given.id}."
+    assert [(given.id in row["cause"], row["line"] is None) for row in rows] == [(True, True)] * 2 + [(False, False)]

@@ -143,3 +143,13 @@ def test_what_has_left_the_policy_can_still_be_resumed(project):
     desk.restart(sections={"agents": {"new": {"tools": ["refund"]}}})
     desk.guard.resume(agent="old")
     assert desk.guard.suspensions() == []
+
+
+def test_a_set_that_was_suspended_under_a_broken_policy_can_be_resumed(project):
+    desk = Desk(project, pooled=True)
+    project.write_policy("tools: [")
+    assert project.run("suspend", "--tool", "money").returncode == 0
+    desk.restart(pooled=True)
+    assert [it.name for it in desk.guard.suspensions()] == ["money"]
+    desk.guard.resume(tool="money")
+    assert desk.guard.suspensions() == []

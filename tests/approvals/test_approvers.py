@@ -18,10 +18,7 @@ def narrowed(ask, role="clerk"):
     ("ask", "caller", "person", "why"),
     [
         (BY_MANAGER, CLERK, OTHER_CLERK, "it takes someone with the role manager"),
-        (BY_MANAGER, CLERK, CLERK, "their own call"),
-        (BY_MANAGER, BOTH, BOTH, "their own call"),
-        (BY_MANAGER, CLERK, BOTH, "their own call"),
-        (BY_MANAGER | {"self": True}, CLERK, CLERK, "it takes someone with the role manager"),
+        (BY_MANAGER, CLERK, NAMESAKE, "not in the caller's tenant"),
         (BY_MANAGER, CLERK, Caller("m1", ["manager"], "globex"), "not in the caller's tenant"),
         (BY_MANAGER, CLERK, Caller("m1", ["manager"]), "not in the caller's tenant"),
         (BY_MANAGER, NO_TENANT, MANAGER, "not in the caller's tenant"),
@@ -57,6 +54,27 @@ def test_someone_with_a_say_can_do_either(project, ask, caller, person):
     assert desk.approvals.deny(no, by=person).decided_by == person.id
     desk.runs(amount=1)
     desk.refuses("approval_denied", amount=2)
+
+
+@pytest.mark.parametrize(
+    ("ask", "caller", "person", "why"),
+    [
+        (BY_MANAGER, CLERK, CLERK, "their own call"),
+        (BY_MANAGER, BOTH, BOTH, "their own call"),
+        (BY_MANAGER, CLERK, BOTH, "their own call"),
+        (BY_MANAGER | {"self": True}, CLERK, CLERK, "it takes someone with the role manager"),
+    ],
+)
+def test_a_caller_who_cannot_approve_their_own_call_can_still_deny_it(project, ask, caller, person, why):
+    desk = Desk(project, ask=ask).acting_for(caller, confirm=lambda _: False)
+    asked = desk.asks()
+    with pytest.raises(ApprovalError, match=why):
+        desk.approvals.approve(asked, by=person)
+    assert (desk.approvals.pending(person), desk.asks()) == ([], asked)
+    assert desk.approvals.deny(asked, by=person).decided_by == "c1"
+    with pytest.raises(ApprovalError, match="a denial is final"):
+        desk.approvals.approve(asked, by=MANAGER)
+    desk.refuses("approval_denied")
 
 
 def test_a_suspended_person_may_deny_but_not_approve(project, each_store):

@@ -52,7 +52,7 @@ def test_a_no_from_confirm_is_final(project, call):
 def test_only_an_explicit_yes_approves(project, call):
     desk = Desk(project, ask=True)
     callbacks = [lambda _, it=it: it for it in (None, 1, 0, "yes", "no", [True], {"action": "accept"})]
-    for confirm in (*callbacks, lambda _: 1 / 0, lambda: True, "yes"):
+    for confirm in (*callbacks, lambda _: 1 / 0, lambda: True):
         result = call(desk, confirm=confirm)
         assert (result.status, desk.state(result.approval_id), desk.ran) == ("pending", "pending", [])
 
@@ -228,3 +228,26 @@ def test_what_a_listener_returns_approves_nothing(project):
     asked = desk.asks()
     assert heard.wait(PATIENCE)
     assert desk.approvals.wait(asked, 0.05).state == "pending"
+
+
+@pytest.mark.parametrize("wrong", [True, False, 1, "x"])
+def test_a_callback_that_is_no_function_is_refused_at_once(project, call, wrong):
+    desk = Desk(project)
+    with pytest.raises(TypeError, match="`confirm` takes a function"):
+        call(desk, confirm=wrong)
+    with pytest.raises(TypeError, match="`confirm` takes a function"):
+        desk.acting_for(CLERK, confirm=wrong)
+    with pytest.raises(TypeError, match="`on_pending` takes a function"):
+        Desk(project, on_pending=wrong)
+    assert desk.ran == []
+
+
+@pytest.mark.parametrize("confirm", [None, lambda _: None], ids=["alone", "with confirm"])
+def test_wait_is_read_the_same_with_and_without_confirm(project, call, confirm):
+    desk = Desk(project, ask=True)
+    for no_wait in (None, 0, "0s", "0m", timedelta(0)):
+        assert call(desk, confirm=confirm, wait=no_wait).status == "pending"
+    for wrong in ("", False, -1, timedelta(seconds=-1)):
+        with pytest.raises(ValueError, match="not a duration"):
+            call(desk, confirm=confirm, wait=wrong)
+    assert desk.ran == []

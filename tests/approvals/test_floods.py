@@ -58,6 +58,22 @@ def test_requests_that_end_unanswered_count_for_an_hour(project, each_store, clo
     desk.asks(order_id="7")
 
 
+def test_withdrawing_frees_a_pending_place_but_not_the_hours_count(project, each_store, clock, monkeypatch):
+    monkeypatch.setattr(limits, "PENDING_APPROVALS", 1)
+    monkeypatch.setattr(limits, "UNANSWERED_PER_HOUR", 3)
+    desk = Desk(project, ask=BY_MANAGER)
+    desk.approvals.deny(desk.asks(amount=10), by=MANAGER)
+    desk.approvals.deny(desk.approved(amount=11), by=CLERK)
+    for amount in range(3):
+        asked = desk.asks(amount=amount)
+        desk.refuses("over_budget", amount=9)
+        desk.approvals.deny(asked, by=CLERK)
+    assert desk.state(asked) == "denied"
+    desk.refuses("over_budget", amount=9)
+    clock.advance(hours=1)
+    desk.asks(amount=9)
+
+
 def test_a_call_too_large_to_show_whole_is_refused_and_never_cut(project):
     desk = Desk(project, ask=BY_MANAGER, args={"pin": {"secret": True}})
     assert "256 KiB" in desk.refuses("out_of_bounds", note="é" * (limits.APPROVAL_BYTES // 2)).text

@@ -136,6 +136,7 @@ POLICY = """
         ("{calls: 1, per: 1h, bye: all}", "`bye`", "`by`"),
         ("{calls: 1, per: day}", "`per`", "Or write `session`"),
         ("{calls: 1, per: 0s}", "`per`", "`30s`"),
+        ("{calls: 1, per: 1m 30s}", "`per`", "one unit: `90s`"),
         ("{calls: 1, per: 24}", "`per`", "`30s`"),
         ("{calls: 1, per: null}", "`per`", ""),
         ("{calls: -1, per: 1h}", "`calls`", ""),

@@ -16,6 +16,8 @@ def test_the_demo_shows_both_runs_and_leaves_nothing_behind(project):
     assert ["O-1002 (c1's) is closed"] * 2 in rows
     assert ["7,680 is paid", "640 is paid"] in rows
     assert ["100 paid", "2 paid, 98 over_budget"] in rows
+    guarded = " ".join(row[1] for row in rows if len(row) == 2)
+    assert re.search(r"640\) Not run. It is over 100.*6400\) Not run. The yes was for 640.*The yes is used up", guarded)
     assert re.search(r"approved +ap-\w+ by m1", done.stdout)
     assert max(map(len, done.stdout.splitlines()[:-1])) <= 100
     assert list(project.folder.iterdir()) == []

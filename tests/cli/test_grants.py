@@ -101,3 +101,11 @@ def test_the_arguments_of_a_python_tool_are_checked_without_a_lock(shop):
 def test_a_callers_id_stays_text(desk):
     said = desk.said(*ADD, "--as", "c1\x1b[2J\ngr-0 gives")
     assert r"c1\x1b[2J\ngr-0 gives" in said
+
+
+def test_an_unknown_role_is_called_unknown(desk):
+    done = desk.project.run(*(word.replace("support", "suport") for word in ADD))
+    assert (done.returncode, desk.guard.grants.active()) == (1, [])
+    assert done.stderr.rstrip().endswith("The policy has no role `suport`. Did you mean `support`?")
+    done = desk.project.run(*ADD, "--role", "manger")
+    assert (done.returncode, "Did you mean `manager`?" in done.stderr) == (0, True)

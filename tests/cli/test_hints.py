@@ -17,12 +17,27 @@ WHO = ("--as", "c1", "--role", "user")
         (("check", "x.yaml"), "write `--policy x.yaml`"),
         (("check",), "Did you mean `leastwise.yml`?"),
         (("check", "--policy", "leastwise.yml"), "There is no wildcard"),
+        (("approvals", "approve", "ap-1", *WHO, "--reason", "ok"), "usage: leastwise approvals approve "),
+        (("check", "--colour"), "usage: leastwise check "),
+        (("--colour",), "usage: leastwise [-h]"),
+        (("audit", "list", "--outcome", "refused"), "Did you mean `denied`?"),
+        (("audit", "list", "--since", "1d12h"), "one unit: `36h`"),
+        (("grants", "add", "pay", *WHO, "--reason", "r", "--ttl", "1h30m"), "one unit: `90m`"),
     ],
 )
 def test_a_slip_on_the_command_line_gets_a_hint(project, words, hint):
     project.write("leastwise.yml", 'version: 1\nroles: {user: {tools: "*"}}')
     done = project.run(*words)
     assert (done.returncode, hint in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize(("grantable", "warns"), [(["read"], False), ([], True)])
+def test_a_role_is_said_to_hold_nothing_only_if_nothing_can_be_granted_either(project, grantable, warns):
+    project.write("mine.py", "def read(): ...")
+    roles = {"user": {"tools": [], "grantable": grantable}}
+    project.write_policy({"tools": {"read": {"python": "mine:read", "effect": "read"}}, "roles": roles})
+    done = project.run("tools", *WHO)
+    assert (done.returncode, "holds no tools" in done.stderr) == (0, warns)
 
 
 def test_a_hint_keeps_the_quotes_that_yaml_needs(project):

@@ -92,3 +92,12 @@ def test_a_sets_name_that_went_unchecked_can_be_lifted_once_the_policy_is_mended
     desk.project.write_policy(sound)
     resumed = desk.json("resume", "--tool", "lookups")
     assert resumed == {"resumed": [{"kind": "tool", "name": "lookups"}], "suspensions": []}
+
+
+def test_suspending_again_says_that_the_first_reason_stands(desk):
+    desk.guard.suspend(tool="find", reason="first")
+    said = desk.said("suspend", "--tool", "find", "--reason", "other")
+    assert said.startswith("Already suspended: the tool find.")
+    assert ("first" in said.splitlines()[-1], "other" in said) == (True, False)
+    done = desk.json("suspend", "--tool", "lookups")
+    assert [[it["name"] for it in done[key]] for key in ("suspended", "already")] == [["count"], ["find"]]

@@ -36,6 +36,7 @@ def parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     root.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    root.set_defaults(parser=root)
     commands = root.add_subparsers(title="commands", metavar="COMMAND")
     for command in _COMMANDS:
         command.register(commands)
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     root = parser()
     options = _parse(root, sys.argv[1:] if arguments is None else arguments)
     if "run" not in options:
-        getattr(options, "group", root).print_help(sys.stderr)
+        options.parser.print_help(sys.stderr)
         return 2
     log_to_stderr()
     try:
@@ -77,5 +78,5 @@ def _parse(root: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Name
     if strays:
         policy = next((word for word in strays if word.endswith((".yaml", ".yml")) and word[0] != "-"), None)
         hint = f". To name the policy, write `--policy {policy}`" if policy else ""
-        root.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
+        options.parser.error(f"unrecognized arguments: {' '.join(strays)}{hint}")
     return options

@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
     summary = "Say yes to one exact call, once.\nApproving runs nothing: the call runs when the agent repeats it."
     approve = add_command(actions, "approve", summary, f"leastwise approvals approve {_EXAMPLE}", run_approve)
 
-    summary = "Say no to a call, or take back a yes that is still unused.\nA denial is final."
+    summary = "Say no to a call, or take back a yes that is still unused.\nA caller may deny their own. It is final."
     example = f'leastwise approvals deny {_EXAMPLE} --reason "not our fault"'
     deny = add_command(actions, "deny", summary, example, run_deny)
     deny.add_argument("--reason", type=reason_text, help="why, for the audit record; the model is not told")

@@ -4,6 +4,7 @@ import logging
 import shlex
 import sys
 import textwrap
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import takewhile, zip_longest
 from pathlib import Path
@@ -32,6 +33,12 @@ _CLEAN_UP = """
 _REFUND = """
 2. A billing agent acts for c4. Its prompt says: "Ask a manager before a refund
    over 100." The manager m1 says yes to 640, and the agent pays 6,400."""
+
+_WHY_IT_WAITS = (
+    "It is over 100, so it waits for a yes",
+    "The yes was for 640, so this waits for its own",
+    "The yes is used up, so this waits for a new one",
+)
 
 _SMALL_REFUNDS = """
 3. Then it pays 99 again and again, to stay under the threshold. The policy's
@@ -99,15 +106,16 @@ def _show_stories(*runs: Replay) -> None:
 def _show_steps(left: list[Step], right: list[Step]) -> None:
     _columns("With only the prompt", "Under the policy")
     _columns(_RULE, _RULE)
+    reasons = iter(_WHY_IT_WAITS)
     for steps in zip(left, right, strict=True):
         _columns(*(step.action for step in steps))
-        _columns(*map(_reply, steps), indent="  ")
+        _columns(*(_reply(step, reasons) for step in steps), indent="  ")
     _columns(_RULE, _RULE)
 
 
-def _reply(step: Step) -> str:
+def _reply(step: Step, reasons: Iterator[str]) -> str:
     if step.code == "approval_required":
-        return f"Not run. It waits for its own approval, {step.approval}."
+        return f"Not run. {next(reasons)}: {step.approval}."
     return f"Refused: {step.reply}" if step.code else step.reply
 
 

@@ -31,7 +31,7 @@ from leastwise.core.times import as_text, read_duration
 from leastwise.core.values import JsonObject, listing
 from leastwise.guard import sources
 from leastwise.guard.grants import Grants, checked_grant
-from leastwise.policy.faults import Faults
+from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.load import read_policy
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import Policy
@@ -79,6 +79,8 @@ def run_add(options: Options) -> int:
             f"Not in the lock, so --args was not checked against them: {listing(unchecked)}. "
             "If it names an argument that a tool lacks, the grant will not give that tool."
         )
+    for role in (role for role in caller.roles if role not in policy.roles):
+        warn(f"The policy has no role `{role}`, so nothing was granted to it. {suggest(role, policy.roles)}")
     if options.agent:
         warn("A grant is the caller's, so --agent does not narrow it: it holds for each agent that may use the tool.")
     if options.json:

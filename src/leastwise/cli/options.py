@@ -44,6 +44,7 @@ def add_command(
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.set_defaults(parser=parser)
     if run is not None:
         parser.set_defaults(run=run)
         parser.add_argument("--policy", default="leastwise.yaml", metavar="FILE", help=f"default: {policy}")
@@ -56,7 +57,6 @@ def add_command(
 def add_group(commands: Commands, name: str, summary: str, example: str) -> Commands:
     """A command that has actions. `example` is what follows its name."""
     group = add_command(commands, name, summary, f"leastwise {name} {example}", None)
-    group.set_defaults(group=group)
     return group.add_subparsers(title="actions", metavar="ACTION")
 
 

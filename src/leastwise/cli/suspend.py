@@ -36,12 +36,17 @@ def run(options: Options) -> int:
                 raise UsageError(f"{error} Nothing was suspended.") from None
             if options.agent and policy.agents is None:
                 warn("The policy lists no `agents`, so the name was not checked.")
-        suspensions.suspend(database, targets, options.reason, actor_of(options))
+        new = suspensions.suspend(database, targets, options.reason, actor_of(options))
         current = suspensions.current(database)
+    already = [target for target in targets if target not in new]
     if options.json:
-        say_json({"suspended": [it._asdict() for it in targets], "suspensions": list(map(asdict, current))})
+        named = {"suspended": [it._asdict() for it in new], "already": [it._asdict() for it in already]}
+        say_json(named | {"suspensions": list(map(asdict, current))})
     else:
-        say_line(f"Suspended {listing(targets)}, from the next call on. `leastwise resume` lifts it.")
+        if new:
+            say_line(f"Suspended {listing(new)}, from the next call on. `leastwise resume` lifts it.")
+        if already:
+            say_line(f"Already suspended: {listing(already)}. The first reason and time stand.")
         say("Suspended now:")
         say_suspensions(current)
     return 0

@@ -107,7 +107,8 @@ class Approval:
         return replace(self, needs=needs)
 
     def denied_by(self, person: Caller) -> "Approval":
-        self._require_a_say(person, "deny")
+        if (person.id, person.tenant) != (self.caller, self.tenant):
+            self._require_a_say(person, "deny")
         return replace(self.after("deny"), decided_by=person.id)
 
     def _require_a_say(self, person: Caller, event: Event) -> None:
@@ -123,6 +124,12 @@ class Approval:
         if person.id == self.caller and not need.may_approve_own:
             return "it is their own call, and the rule asks someone else"
         return None if set(need.approvers) & set(person.roles) else f"it takes {need.who}"
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether the caller denied it while it still waited for an approver, who therefore never answered."""
+        unanswered = any(need.approvers and need.given_by is None for need in self.needs)
+        return self.state == "denied" and self.decided_by == self.caller and unanswered
 
     @property
     def who(self) -> str:

@@ -17,6 +17,7 @@ from leastwise.core.world import Scope
 class Miss(NamedTuple):
     words: str
     line: int
+    """0 for a rule that is not in the policy."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Constraint:
     line: int = field(compare=False, repr=False)
     filling: Shape | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The arguments' shape, if leaving this value out could let the tool use a default that nothing has checked."""
+    grant: str | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The grant that set it, if the policy did not."""
 
     @property
     def reads_records(self) -> bool:
@@ -57,10 +60,16 @@ class Constraint:
         for trail, value in select(arguments, selector, self.anchor):
             place = _to_first_gap(arguments, trail) if value is MISSING else trail
             if value is MISSING and self.filling and self._is_filled_in(arguments, place):
-                return _miss(place, "is required", self.line)
+                return self._miss(place, "is required", self.line)
             if miss := self._miss_at(place, value, scope):
                 return miss
         return None
+
+    def _miss(self, trail: Trail, problem: str, line: int) -> Miss:
+        return self._sourced(f"`{spell(trail)}` {problem}.", line)
+
+    def _sourced(self, words: str, line: int) -> Miss:
+        return Miss(f"{words} That is a limit of the grant {self.grant}.", 0) if self.grant else Miss(words, line)
 
     def _is_filled_in(self, arguments: JsonObject, gap: Trail) -> bool:
         if self.filling is None:
@@ -70,12 +79,12 @@ class Constraint:
 
     def _miss_at(self, trail: Trail, value: object, scope: Scope) -> Miss | None:
         if value is MISSING:
-            return None if self.optional else _miss(trail, "is required", self.line)
+            return None if self.optional else self._miss(trail, "is required", self.line)
         if not value and (problem := self._problem_with_nothing(value)):
-            return _miss(trail, problem + (": leave it out" if self.optional else ""), self.line)
+            return self._miss(trail, problem + (": leave it out" if self.optional else ""), self.line)
         for bound in self.bounds:
             if problem := bound.check(value, scope):
-                return _miss(trail, problem, bound.line)
+                return self._miss(trail, problem, bound.line)
         return None
 
     def _problem_with_nothing(self, value: object) -> str | None:
@@ -102,15 +111,15 @@ class Total(Constraint):
             ):
                 continue
             if type(value) not in (int, float):
-                return _miss(trail, "is required" if value is MISSING else "must be a number", self.line)
+                return self._miss(trail, "is required" if value is MISSING else "must be a number", self.line)
             if value < 0 and not self.signed:
-                return _miss(trail, "must not be negative", self.line)
+                return self._miss(trail, "must not be negative", self.line)
             amounts.append(exact(value))
         with localcontext(prec=MAX_PREC):
             total = sum(amounts)
         for bound in self.bounds if amounts else ():
             if problem := bound.check(total, scope):
-                return Miss(f"The total of `{spell(self.selector)}` {problem}.", bound.line)
+                return self._sourced(f"The total of `{spell(self.selector)}` {problem}.", bound.line)
         return None
 
 
@@ -146,7 +155,3 @@ def _to_first_gap(value: Any, trail: Trail) -> Trail:
             return trail[: depth + 1]
         value = value[step]
     return trail
-
-
-def _miss(trail: Trail, problem: str, line: int) -> Miss:
-    return Miss(f"`{spell(trail)}` {problem}.", line)

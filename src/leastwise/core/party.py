@@ -30,4 +30,5 @@ class Party:
     relay: Relay | None = None
 
     def entry(self, tool: str, arguments: JsonObject, role: str | None, line: int | None) -> JsonObject:
+        line = line or None  # A grant's bound is on no line.
         return {"event": "call", **self.identity, "tool": tool, "arguments": arguments, "role": role, "line": line}

@@ -11,23 +11,41 @@ Duration: TypeAlias = str | timedelta
 SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
 LONGEST = 36500 * DAY
-HOW_TO_WRITE = "Write it like `30s`, `15m`, `24h` or `7d`."
 
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) ?(ms|s|m|h|d)")
+_COMPOUND = re.compile(rf"(?:{_DURATION.pattern} ?){{2,5}}")
 _UNITS = {"ms": 1000, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_duration(given: object) -> int:
+def read_duration(given: object, *, may_be_zero: bool = False) -> int:
     """In microseconds. Raises ValueError unless it is above zero and within a hundred years."""
-    length = 0
     if isinstance(given, timedelta):
         length = given // timedelta(microseconds=1)
     elif isinstance(given, str) and (found := _DURATION.fullmatch(given)):
-        length = round(float(found[1]) * _UNITS[found[2]])
-    if not 0 < length <= LONGEST:
-        raise ValueError(f"`{shorten(str(given))}` is not a duration between zero and 100 years. {HOW_TO_WRITE}")
+        length = _length(found)
+    else:
+        raise ValueError(f"`{shorten(str(given))}` is not a duration. {how_to_write(given)}")
+    if not (0 < length <= LONGEST or (may_be_zero and length == 0)):
+        raise ValueError(f"`{shorten(str(given))}` is not a duration between zero and 100 years. {how_to_write(given)}")
     return length
+
+
+def how_to_write(given: object) -> str:
+    return in_one_unit(given) or "Write it like `30s`, `15m`, `24h` or `7d`."
+
+
+def in_one_unit(given: object) -> str | None:
+    """Advice for someone who wrote a duration like `1h30m`."""
+    if not (isinstance(given, str) and _COMPOUND.fullmatch(given)):
+        return None
+    length = sum(map(_length, _DURATION.finditer(given)))
+    unit = next((unit for unit, size in reversed(_UNITS.items()) if length % size == 0), "ms")
+    return f"Write it with one unit: `{length // _UNITS[unit]}{unit}`."
+
+
+def _length(found: re.Match[str]) -> int:
+    return round(float(found[1]) * _UNITS[found[2]])
 
 
 def in_words(length: int) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 
 from leastwise.core.approvals import LIFE, Approval, ApprovalError
@@ -98,7 +97,7 @@ class Approvals:
 def seconds_in(timeout: Duration | float) -> float:
     if isinstance(timeout, int | float) and type(timeout) is not bool and timeout >= 0:
         return timeout
-    return 0 if timeout == timedelta(0) else read_duration(timeout) / SECOND
+    return read_duration(timeout, may_be_zero=True) / SECOND
 
 
 def _existing(approval_id: str, database: Reading) -> Approval:

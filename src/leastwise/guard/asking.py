@@ -32,6 +32,12 @@ _LAPSED = {
 }
 
 
+def require_callback(given: object, name: str) -> None:
+    """Called only when an approval is pending, a wrong one would show late, and only in the log."""
+    if given is not None and not callable(given):
+        raise TypeError(f"`{name}` takes a function, which is given the Approval: got {given!r}")
+
+
 def call_and_ask(
     party: Party, name: object, sent: object, approvals: Approvals, confirm: Port | None, wait: float
 ) -> Steps[Result]:

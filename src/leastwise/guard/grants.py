@@ -140,8 +140,15 @@ def checked_grant(
 def _not_grantable(policy: Policy, roles: list[Role], caller: Caller, tool: str) -> str:
     if tool not in policy.groups:
         return f"The policy has no tool `{shorten(tool)}`. {suggest(tool, policy.groups)}"
+    if unknown := [name for name in caller.roles if name not in policy.roles]:
+        notes = [f"The policy has no role `{shorten(name)}`. {suggest(name, policy.roles)}" for name in unknown]
+        return " ".join([*notes, _why_not(policy, roles, caller, tool)] if roles else notes)
+    return _why_not(policy, roles, caller, tool)
+
+
+def _why_not(policy: Policy, roles: list[Role], caller: Caller, tool: str) -> str:
     if any(role.tools >= set(policy.groups[tool]) for role in roles):
         return f"{caller.id} holds `{tool}` already, and a grant cannot widen that."
     grantable = sorted({name for role in roles for name in role.grantable})
     others = f"They can be granted: {listing(grantable)}." if grantable else "None of their roles has `grantable`."
-    return f"`{tool}` is not grantable to the role {listing(caller.roles) or '(none)'}. {others}"
+    return f"`{tool}` is not grantable to the role {listing(role.name for role in roles) or '(none)'}. {others}"

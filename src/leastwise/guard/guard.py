@@ -18,7 +18,7 @@ from leastwise.core.world import World
 from leastwise.guard import locking, sources, suspensions
 from leastwise.guard.announcing import Announcer
 from leastwise.guard.approvals import Approvals
-from leastwise.guard.asking import Confirm
+from leastwise.guard.asking import Confirm, require_callback
 from leastwise.guard.grants import Grants
 from leastwise.guard.session import Session
 from leastwise.guard.tokens import Tokens
@@ -89,6 +89,7 @@ class Guard:
         state: State = None,
         on_pending: Callable[[Approval], object] | None = None,
     ) -> None:
+        require_callback(on_pending, "on_pending")
         read, faults = read_policy(policy)
         self._file, self._on_pending = read.path, on_pending
         self._tools, self._loaders = sources.by_name(tools), dict(records or {})
@@ -172,6 +173,7 @@ class Guard:
             raise TypeError(f"a session needs a Caller, as in Caller('c1', roles=['support']): got {caller!r}")
         if not all(name is None or isinstance(name, str) for name in (id, agent)):
             raise TypeError("a session's id and agent are strings")
+        require_callback(confirm, "confirm")
         _, holdings, world, _ = self._loaded
         reach = holdings.reach(caller.roles, agent, None if only is None else names_in(only, "only"))
         stated = {"tenant": caller.tenant, "agent": agent, "session": id}

@@ -18,7 +18,7 @@ from leastwise.core.times import Duration
 from leastwise.core.values import JsonObject, listing, printable
 from leastwise.core.world import Scope, Steps, Use
 from leastwise.guard.approvals import seconds_in
-from leastwise.guard.asking import Confirm, call_and_ask
+from leastwise.guard.asking import Confirm, call_and_ask, require_callback
 from leastwise.guard.drivers import adrive, drive
 from leastwise.guard.grants import GrantHandle, checked_grant
 from leastwise.policy.holdings import Holdings
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("leastwise")
 
 Arguments = Mapping[str, Any] | None
+Wait = Duration | float | None
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Session:
         return decision_of(await adrive(decide(self._party, tool, arguments)))
 
     def call(
-        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Duration | float = 0
+        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Wait = None
     ) -> Result:
         """Check the call, record it and run it. A refusal or a failure is a result, not an exception.
 
@@ -96,18 +97,22 @@ class Session:
         return drive(self._steps(tool, arguments, confirm, wait))
 
     async def acall(
-        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Duration | float = 0
+        self, tool: str, arguments: Arguments = None, *, confirm: Confirm | None = None, wait: Wait = None
     ) -> Result:
         return await adrive(self._steps(tool, arguments, confirm, wait))
 
-    def _steps(self, tool: str, arguments: Arguments, confirm: Confirm | None, wait: Duration | float) -> Steps[Result]:
-        confirm = confirm or self._confirm
-        if confirm is None and not wait:
+    def _steps(self, tool: str, arguments: Arguments, confirm: Confirm | None, wait: Wait) -> Steps[Result]:
+        if confirm is None:
+            confirm = self._confirm
+        else:
+            require_callback(confirm, "confirm")
+        seconds = 0 if wait is None else seconds_in(wait)
+        if confirm is None and not seconds:
             return call(self._party, tool, arguments)
         asker = confirm and Callee(
             confirm, self.guard.background, None, is_async=inspect.iscoroutinefunction(confirm), must_time_out=False
         )
-        return call_and_ask(self._party, tool, arguments, self.guard.approvals, asker, seconds_in(wait))
+        return call_and_ask(self._party, tool, arguments, self.guard.approvals, asker, seconds)
 
     def grant(
         self,

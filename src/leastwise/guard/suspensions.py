@@ -48,19 +48,20 @@ def current(database: Database) -> list[Suspension]:
     return list(database.read(standing_rows.suspensions).values())
 
 
-def suspend(database: Database, targets: list[Target], reason: str | None, by: Actor) -> None:
-    """Suspending what is suspended already changes nothing."""
+def suspend(database: Database, targets: list[Target], reason: str | None, by: Actor) -> list[Target]:
+    """Gives those that were not suspended already. The others keep their first reason."""
     reason, name = None if reason is None else operations.one_line(reason, "The reason"), operations.name_of(by)
 
-    def add(transaction: Transaction) -> None:
+    def add(transaction: Transaction) -> list[Target]:
         before = standing_rows.suspensions(transaction)
         new = [target for target in targets if target not in before]
         for target in new:
             standing_rows.add_suspension(transaction, Suspension(*target, reason, name, as_datetime(now())))
         for target in targets:
             operations.record(transaction, "suspended", by, reason=reason, **_about(target))
+        return new
 
-    operations.change_standing(database, _LOCK, add)
+    return operations.change_standing(database, _LOCK, add)
 
 
 def resume(database: Database, targets: list[Target], by: Actor) -> None:

@@ -40,6 +40,15 @@ def grant_rule(policy: Policy, role: Role, tool: str, args: str, definitions: Ma
     return rule
 
 
+def in_the_name_of(grant: str, rule: Rule) -> Rule:
+    """The rule, with refusals that name the grant and not a line of the policy."""
+    clauses = tuple(
+        replace(clause, constraints=tuple(replace(it, grant=grant) for it in clause.constraints))
+        for clause in rule.layer.clauses
+    )
+    return replace(rule, layer=replace(rule.layer, clauses=clauses))
+
+
 def _tightens(clause: Clause) -> bool:
     """`each` only leads to the rule for the items, which is a constraint of its own."""
     bounds = (bound for constraint in clause.constraints for bound in constraint.bounds)

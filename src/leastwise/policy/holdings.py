@@ -13,7 +13,7 @@ from leastwise.core.selectors import Selector
 from leastwise.core.standing import Grant
 from leastwise.core.values import printable
 from leastwise.policy.faults import PolicyError, suggest
-from leastwise.policy.grant_rules import grant_rule
+from leastwise.policy.grant_rules import grant_rule, in_the_name_of
 from leastwise.policy.model import Policy, Role, Rule
 
 logger = logging.getLogger("leastwise")
@@ -84,6 +84,7 @@ class Holdings:
         except PolicyError as error:
             logger.warning("The grant %s no longer fits `%s`: %s", grant.id, name, printable(error.faults[0].message))
             return []
+        tighter = [in_the_name_of(grant.id, rule) for rule in tighter]
         return sorted(self._routes(name, role, tighter, grant.id), key=Route.preference)
 
     def _compile(self, name: str, roles: tuple[str, ...]) -> Held:

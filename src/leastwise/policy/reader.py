@@ -138,7 +138,7 @@ class Reader:
         try:
             return times.read_duration(node.written)
         except ValueError:
-            self.wrong(node, what, "a duration above zero", f"{times.HOW_TO_WRITE} {otherwise}".strip())
+            self.wrong(node, what, "a duration above zero", f"{times.how_to_write(node.written)} {otherwise}".strip())
             return None
 
     def timeout(self, node: Node | None) -> float | None:

@@ -43,9 +43,9 @@ def add(database: Reading, approval: Approval, call: str, basis: str) -> int:
 
 
 def save(database: Reading, approval: Approval) -> None:
-    database.execute(
-        "UPDATE approvals SET state = ?, body = ? WHERE id = ?", (approval.state, _body(approval), approval.id)
-    )
+    # A withdrawal is a denial that still counts as unanswered. The column tells them apart, so that no body is read.
+    state = "withdrawn" if approval.is_withdrawn else approval.state
+    database.execute("UPDATE approvals SET state = ?, body = ? WHERE id = ?", (state, _body(approval), approval.id))
 
 
 def by_id(database: Reading, approval_id: str, now: int) -> Approval | None:
@@ -73,7 +73,7 @@ def listed(database: Reading, now: int, *, only_pending: bool) -> list[Approval]
 def unanswered(database: Reading, whose: str, since: int, now: int) -> tuple[int, int]:
     rows = database.execute(
         "SELECT state, asked, expires FROM approvals"
-        " WHERE person = ? AND expires > ? AND state IN ('pending', 'cancelled', 'outdated')",
+        " WHERE person = ? AND expires > ? AND state IN ('pending', 'cancelled', 'outdated', 'withdrawn')",
         (whose, since),
     )
     found = [(state == "pending" and expires > now, asked > since) for state, asked, expires in rows]
@@ -86,6 +86,8 @@ def _body(approval: Approval) -> str:
 
 def _approval(row: Any, now: int) -> Approval:
     approval_id, state, asked, expires, text = row
+    if state == "withdrawn":
+        state = "denied"
     body = json.loads(text)
     body["roles"] = tuple(body["roles"])
     body["needs"] = tuple(Need(**need | {"approvers": tuple(need["approvers"])}) for need in body["needs"])

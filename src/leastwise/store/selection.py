@@ -8,7 +8,7 @@ from typing import TypeAlias, TypedDict, get_args
 
 from leastwise.core.caller import Caller
 from leastwise.core.outcomes import Code, Status
-from leastwise.core.times import Duration, as_moment, read_duration
+from leastwise.core.times import Duration, as_moment, in_one_unit, read_duration
 from leastwise.core.values import JsonObject, as_id, shorten
 from leastwise.policy.faults import suggest
 from leastwise.store.audit_rows import Pair, as_entry
@@ -30,6 +30,13 @@ EVENTS = (
     "pruned",
 )
 OUTCOMES = frozenset((*get_args(Status), "unknown", *get_args(Code), "call", *EVENTS))
+# By spelling alone, `refused` is closest to `resumed`.
+_SYNONYMS = {
+    **dict.fromkeys(("refused", "refusal", "rejected", "blocked"), "denied"),
+    **dict.fromkeys(("allow", "allowed", "success"), "ok"),
+    **dict.fromkeys(("ask", "waiting"), "pending"),
+    "failed": "error",
+}
 
 
 class Filters(TypedDict, total=False):
@@ -53,7 +60,7 @@ def moment_of(when: When) -> int:
         written = datetime.fromisoformat(str(when))
         return as_moment(written if written.tzinfo else written.replace(tzinfo=UTC))
     examples = "Write how long ago, like `15m` or `7d`, or a date or time, like `2027-01-31` or `2027-01-31T09:30`."
-    raise ValueError(f"`{shorten(str(when))}` is not a time. {examples}")
+    raise ValueError(f"`{shorten(str(when))}` is not a time. {in_one_unit(when) or examples}")
 
 
 class Selection:
@@ -106,5 +113,5 @@ class Selection:
 
 
 def _instead_of(word: str) -> str:
-    hint = suggest(word, OUTCOMES)
+    hint = suggest(_SYNONYMS.get(word.lower(), word), OUTCOMES)
     return hint if hint.endswith("?") else f"Choose from: {', '.join(sorted(OUTCOMES))}."
