@@ -4,6 +4,7 @@ import pytest
 
 from leastwise import Caller, PolicyError
 from tests.support.desk import BY_MANAGER, CLERK, NAMESAKE, OTHER_CLERK, OWN_ORDER, Desk
+from tests.support.spies import Spy
 
 ONCE = {"calls": 1, "per": "24h"}
 HUNDRED = {"sum": "amount", "max": 100, "per": "24h"}
@@ -216,3 +217,20 @@ def test_spend_survives_a_move_to_a_role_a_wider_window_and_a_lower_limit(projec
     desk.runs(order_id="7", amount=1)
     desk.restart(roles={"renamed": holder(budget=HUNDRED | {"per": "7d", "max": 50})})
     assert " 0 is left." in desk.acting_for(in_roles("renamed")).refuses("over_budget", amount=1).text
+
+
+def test_each_spelling_of_one_records_id_shares_its_budget_and_other_records_do_not(project):
+    stored = ["O-7", "O-70", "aB", "Ab"]
+    lenient = {"o-7": "O-7", "O-007": "O-7", " O7 ": "O-7", "Ó-7": "O-7"}
+    spy = Spy("refund", {"order_id": "string"})
+    rule = {"effect": "write", "args": {"order_id": {"record": "order"}}, "budget": ONCE | {"by": "order_id"}}
+    policy = {
+        "records": {"order": {"belongs": {"owner": "caller.id"}}},
+        "tools": {"refund": rule},
+        "roles": {"clerk": {"tools": ["refund"]}},
+    }
+    guard = project.guard(policy, tools=[spy], records={"order": lambda it: {"id": lenient.get(it, it), "owner": "c1"}})
+    session = guard.session(Caller("c1", ["clerk"]))
+    codes = [session.call("refund", {"order_id": it}).code for it in (*stored, *lenient)]
+    assert codes == [None] * len(stored) + ["over_budget"] * len(lenient)
+    assert [call["order_id"] for call in spy.calls] == stored

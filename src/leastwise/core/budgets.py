@@ -1,5 +1,7 @@
 """`budget`: what a call would spend, and whether there is room for it."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from decimal import MAX_PREC, Context, Decimal
@@ -8,9 +10,9 @@ from typing import Literal, NamedTuple
 
 from leastwise.core.canonical import canonical
 from leastwise.core.operands import CallerValue, RecordValue, Reference
-from leastwise.core.selectors import Selector, Step, select, spell
+from leastwise.core.selectors import Selector, Step, Trail, select, spell
 from leastwise.core.times import DAY, LONGEST, as_datetime, as_text, in_words
-from leastwise.core.values import MISSING, JsonObject, as_id, as_members, as_number, exact, plain
+from leastwise.core.values import MISSING, JsonObject, as_id, as_members, as_number, exact, field_of, plain
 from leastwise.core.world import Scope
 
 EXACTLY = Context(prec=MAX_PREC)
@@ -92,7 +94,7 @@ class Budget:
         elif isinstance(by, RecordValue):
             name, values = by.name, list(map(plain, by.readings(scope)))
         else:
-            name, values = spell(by), [value for _, value in select(arguments, by)]
+            name, values = spell(by), [_as_its_record_has_it(*found, scope) for found in select(arguments, by)]
         value = values[0] if len(values) == 1 else MISSING
         if type(value) not in (str, int, float, bool) or value == "":
             subject = f"`{name}`" if isinstance(by, tuple) else by
@@ -108,6 +110,18 @@ class Budget:
 
     def span(self, conversation: Conversation) -> int:
         return self.window or (LONGEST if conversation.name else _UNNAMED_CONVERSATION)
+
+
+def _as_its_record_has_it(trail: Trail, value: object, scope: Scope) -> object:
+    """A loader may read `o-07` as `O-7`, and each spelling must not get a budget of its own."""
+    records = (record for (_, place), record in scope.records.items() if place == trail)
+    spellings = (as_id(field_of(record, (name,))) for record in records for name in (str(trail[-1]), "id"))
+    return next((it for it in spellings if it and _loosely(it) == _loosely(str(value))), value)
+
+
+def _loosely(text: str) -> str:
+    letters_and_digits = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+    return re.sub("(?<![0-9])0+", "", letters_and_digits)
 
 
 class Shortfall(NamedTuple):
