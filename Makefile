@@ -14,18 +14,19 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-bench: .venv-bench/.ready
+bench: .venv-bench/.ready .venv-mcp-proxy/.ready
 	@.venv-bench/bin/python -m bench $(ARGS)
 
 pins: | $(UV)
 	$(PIN) pyproject.toml requirements/dev.in -o requirements/dev.txt
 	$(PIN) pyproject.toml requirements/bench.in -o requirements/bench.txt
+	$(PIN) requirements/bench-mcp-proxy.in -o requirements/bench-mcp-proxy.txt
 
 # Some systems ship Python without venv and some without pip, but rarely without both.
 $(CURDIR)/.tools/bin/uv:
 	(python3 -m venv .tools && .tools/bin/pip install --quiet uv) || python3 -m pip install --quiet --target .tools --upgrade uv
 
-.venv .venv-bench: | $(UV)
+.venv .venv-bench .venv-mcp-proxy: | $(UV)
 	$(UV) venv --quiet $@
 
 .venv/.base: pyproject.toml requirements/dev.txt | .venv $(UV)
@@ -38,6 +39,11 @@ $(CURDIR)/.tools/bin/uv:
 
 .venv-bench/.ready: pyproject.toml requirements/bench.txt | .venv-bench $(UV)
 	$(UV) pip install --quiet --compile-bytecode --python .venv-bench -r requirements/bench.txt -e .
+	@touch $@
+
+# This peer needs mcp 1.x, so it cannot share an environment with Leastwise.
+.venv-mcp-proxy/.ready: requirements/bench-mcp-proxy.txt | .venv-mcp-proxy $(UV)
+	$(UV) pip install --quiet --compile-bytecode --python .venv-mcp-proxy -r requirements/bench-mcp-proxy.txt
 	@touch $@
 
 # Without npm the tests that need a Node server skip, and say why.

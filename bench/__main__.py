@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from bench import machine
 from bench.checks import WrongAnswer
 
-# To add one, write a module with `run(folder) -> Iterator[Table | Growth]` and name it here.
-BENCHMARKS = ["decide", "call", "budget", "durable", "verify", "gateway"]
+# To add one, write a module with `run(folder) -> Iterator[Table | Growth | Drift]` and name it here.
+BENCHMARKS = ["decide", "call", "budget", "durable", "verify", "gateway", "http", "memory"]
 
 
 def main() -> int:

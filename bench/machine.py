@@ -2,12 +2,13 @@
 
 import platform
 import tempfile
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 import psutil
 
 PACKAGES = ["leastwise", "mcp", "cedarpy", "agent-governance-toolkit-core", "pycasbin", "fastmcp"]
+MCP_PROXY_ENVIRONMENT = Path(__file__).parents[1] / ".venv-mcp-proxy"
 
 
 def describe() -> str:
@@ -18,10 +19,16 @@ def describe() -> str:
             f"System    {platform.system()} {platform.machine()}, "
             f"{platform.python_implementation()} {platform.python_version()}, "
             f"audit record on {_temporary_file_system()}, load {psutil.getloadavg()[0]:.2f}",
-            "Versions  " + ", ".join(f"{name} {version(name)}" for name in PACKAGES),
+            "Versions  " + ", ".join(_versions()),
             "Figures are medians of interleaved rounds. Against a peer, a ratio above 1 is in Leastwise's favour.",
         ]
     )
+
+
+def _versions() -> list[str]:
+    elsewhere = [str(folder) for folder in MCP_PROXY_ENVIRONMENT.glob("lib/*/site-packages")]
+    apart = [f"mcp-proxy {found.version}" for found in distributions(name="mcp-proxy", path=elsewhere)]
+    return [f"{name} {version(name)}" for name in PACKAGES] + apart
 
 
 def _processor() -> str:

@@ -48,6 +48,27 @@ class Growth:
         return "\n".join([self.title, _row(*small, self.unit, ""), _row(*large, self.unit, comparison)])
 
 
+@dataclass(frozen=True)
+class Drift:
+    """One figure, taken again and again as the work goes on."""
+
+    title: str
+    unit: str
+    figures: Mapping[str, float]
+    settled: str
+    """The figure that the last one is held to."""
+    within: float
+    """As a fraction of that figure."""
+
+    def __str__(self) -> str:
+        *earlier, last = self.figures.items()
+        change = last[1] / self.figures[self.settled] - 1
+        verdict = "met" if abs(change) <= self.within else "MISSED"
+        comparison = f"{change:+7.1%} on that {self.settled}  within {self.within:.0%}  {verdict}"
+        rows = (_row(*figure, self.unit, "") for figure in earlier)
+        return "\n".join([self.title, *rows, _row(*last, self.unit, comparison)])
+
+
 def _row(name: str, figure: float, unit: str, comparison: str) -> str:
     return f"  {name:<44}{_rounded(figure):>8} {unit:<8}{comparison}".rstrip()
 

@@ -1,4 +1,4 @@
-"""FastMCP's proxy in front of the command given, in its fastest form. Run as a script.
+"""FastMCP's proxy in front of the command given, in its fastest form. Run as a script, after `stdio` or `http`.
 
 It shares one connected client, where its default opens one for each request, and it gets the event loop
 that Leastwise uses. It does less than Leastwise: it checks no policy and records nothing.
@@ -15,10 +15,28 @@ from fastmcp import Client
 from fastmcp.client.transports import StdioTransport
 from fastmcp.server import create_proxy
 
+# Event streams are slower, and so is stateless mode, which sets up a session for each handshake-era request.
+FASTEST_HTTP = {
+    "json_response": True,
+    "stateless_http": False,
+    "host_origin_protection": False,
+    "uvicorn_config": {
+        "http": "httptools",
+        "access_log": False,
+        "proxy_headers": False,
+        "server_header": False,
+        "date_header": False,
+    },
+}
 
-async def serve(command: str, *arguments: str) -> None:
+
+async def serve(transport: str, command: str, *arguments: str) -> None:
     async with Client(StdioTransport(command, list(arguments), keep_alive=False)) as upstream:
-        await create_proxy(upstream).run_stdio_async(show_banner=False)
+        proxy = create_proxy(upstream)
+        if transport == "stdio":
+            await proxy.run_stdio_async(show_banner=False)
+        else:
+            await proxy.run_http_async(show_banner=False, host="127.0.0.1", port=0, **FASTEST_HTTP)
 
 
 if __name__ == "__main__":
