@@ -147,9 +147,10 @@ def test_a_legacy_server_that_exits_on_a_method_it_does_not_know_still_works(pro
     assert project.guard().session(Caller("c1", roles=["user"])).call("pay").text == "mock ran pay"
 
 
-def test_a_legacy_server_is_promised_no_roots_sampling_or_elicitation(project, server):
+def test_a_legacy_server_is_promised_forms_and_nothing_else(project, server):
     session_on(project, server).tools()
-    assert [message["params"]["capabilities"] for message in server.received("initialize")] == [{}]
+    [greeting] = server.received("initialize")
+    assert greeting["params"]["capabilities"] == {"elicitation": {"form": {}}}
 
 
 def test_calls_that_arrive_together_share_one_start(project, server):

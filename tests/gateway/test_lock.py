@@ -45,6 +45,7 @@ def test_the_lock_holds_the_whole_definition_of_each_tool_in_use(project, server
     done = project.run("lock")
 
     said = "Locked 3 tools in leastwise.lock.\nNew: add, look, pay\nLeft for the host's guard.lock(): hosted\n"
+    said += "Offered by mock, but not in the policy: spare\n"
     assert (done.returncode, done.stdout) == (0, said)
     written = json.loads((project.folder / "leastwise.lock").read_text(encoding="ascii"))
     function, *on_server = written.pop("tools")

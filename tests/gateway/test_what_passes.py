@@ -195,7 +195,7 @@ def test_resources_and_prompts_do_not_pass(client, desk, wiki, question):
     [
         ("roots/list", {}),
         ("sampling/createMessage", {"messages": [], "maxTokens": 5}),
-        ("elicitation/create", {"message": "Name?", "requestedSchema": {"type": "object", "properties": {}}}),
+        ("elicitation/create", {"mode": "url", "message": "Go", "url": "https://a.example", "elicitationId": "1"}),
     ],
 )
 def test_a_servers_questions_are_declined_without_reaching_the_client(client, desk, asked, method, params):

@@ -120,8 +120,6 @@ def test_a_fault_in_a_tools_rule_has_its_line_and_a_hint(project, key, message, 
         "expires: 2030-01-01",
         "databases: {}",
         "tests: []",
-        "servers: {crm: {url: 'https://crm.example.com'}}",
-        "servers: {fs: {command: [fs], sandbox: none, headers: {}}}",
         "servers: {fs: {command: [fs], sandbox: {read: [.]}}}",
         *(
             f"tools: {{refund: {{effect: write, {key}: x}}}}"

@@ -47,6 +47,8 @@ def perform(step, request_id, settings):
             send(**value)
         case "stdout" | "stderr":
             write(getattr(sys, action), value.replace("$ID", json.dumps(request_id)))
+        case "progress":
+            send(method="notifications/progress", params={"progressToken": request_id, **value})
         case "announce_change":
             announce_change(settings["era"] == "modern")
         case "start_child":

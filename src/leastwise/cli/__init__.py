@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from leastwise.cli import approvals, audit, call, check, demo, grants, lock, resume, serve, suspend, tools
+from leastwise.cli import approvals, audit, call, check, demo, grants, lock, login, resume, serve, suspend, tools
 from leastwise.cli.options import UsageError
 from leastwise.cli.output import plural, warn
 from leastwise.core.approvals import ApprovalError
@@ -15,7 +15,7 @@ from leastwise.guard.locking import LockError
 from leastwise.policy.faults import PolicyError
 from leastwise.store.database import StoreError
 
-_COMMANDS = (demo, check, lock, serve, tools, call, approvals, grants, suspend, resume, audit)
+_COMMANDS = (demo, check, lock, login, serve, tools, call, approvals, grants, suspend, resume, audit)
 _INTERRUPTED = 130
 
 

@@ -3,12 +3,14 @@
 from dataclasses import asdict
 
 from leastwise.cli.options import Commands, Options, add_command, open_database, policy_file
-from leastwise.cli.output import plural, say, say_json, stray_output_to_stderr, warn
-from leastwise.core.values import listing
+from leastwise.cli.output import plural, say, say_json, say_line, stray_output_to_stderr, warn
+from leastwise.core.values import listing, shorten, visible
 from leastwise.guard import locking, sources
 from leastwise.policy.load import read_policy
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
+
+_UNNAMED_SHOWN = 50
 
 
 def register(commands: Commands) -> None:
@@ -29,14 +31,21 @@ def run(options: Options) -> int:
         return 0
     count = len(policy.tools) - len(locked.left_to_host)
     say(f"Locked {plural(count, 'tool')} in {policy_file(options).with_name(policy.lock_path.name)}.")
-    for label, names in (
-        ("New", locked.added),
-        ("Changed", locked.changed),
-        ("Left for the host's guard.lock()", locked.left_to_host),
-    ):
-        if names:
-            say(f"{label}: {listing(names, most=len(names))}")
+    _say_names("New", locked.added)
+    for name, fields in locked.changes.items():
+        say_line(f"Changed: {name}")
+        for key, lines in fields.items():
+            say("\n    ".join([f"  {key}", *lines]))
+    _say_names("Gone", locked.gone)
+    _say_names("Left for the host's guard.lock()", locked.left_to_host)
+    for server, names in locked.not_in_policy.items():
+        _say_names(f"Offered by {server}, but not in the policy", names, most=_UNNAMED_SHOWN)
     return 0
+
+
+def _say_names(label: str, names: list[str], most: int | None = None) -> None:
+    if names:
+        say_line(f"{label}: {listing((visible(shorten(name)) for name in names), most=most or len(names))}")
 
 
 def _warn_of_effects(policy: Policy) -> None:

@@ -2,19 +2,24 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from leastwise.core.outcomes import Stop
 from leastwise.core.values import JsonObject
 from leastwise.guard import sources
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.fit import fit
+from leastwise.policy.lock_changes import changes
 from leastwise.policy.lockfile import Lock, read_lock, same_definition, write_lock
 from leastwise.policy.model import Backend, FromHost, OnServer, Policy
+from leastwise.policy.server_use import server_tools_used
 from leastwise.store.database import Database
+from leastwise.store.logins import Logins
 from leastwise.tools.background import Background
 from leastwise.tools.in_process import Code
 from leastwise.tools.launch import check_variables
-from leastwise.tools.servers import Catalogue, Upstream
+from leastwise.tools.servers import Upstream
 
 
 class LockError(Exception):
@@ -25,23 +30,40 @@ class LockError(Exception):
 class Locked:
     """What locking did, by the policy's names for its tools."""
 
-    added: list[str]
-    changed: list[str]
-    unchanged: list[str]
-    left_to_host: list[str]
+    added: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    left_to_host: list[str] = field(default_factory=list)
+    changes: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """For each tool that changed, a short diff of each field that did."""
+    gone: list[str] = field(default_factory=list)
+    """Those that were in the lock and no longer are, by their own names."""
+    not_in_policy: dict[str, list[str]] = field(default_factory=dict)
+    """By server, the tools that it offers and nobody can call."""
+
+
+class _Asker(NamedTuple):
+    server: str
+    role: str | None
+    """None for the server's own credentials."""
+
+
+_Offers = Mapping[_Asker, Mapping[str, JsonObject]]
 
 
 def lock(policy: Policy, code: Mapping[str, Code], faults: Faults, database: Database) -> Locked:
-    servers = sorted({tool.backend.server for tool in policy.tools.values() if isinstance(tool.backend, OnServer)})
-    for name in servers:
-        check_variables(policy.servers[name], faults)
+    uses = _uses(policy)
+    for server, role in uses:
+        check_variables(policy.servers[server], faults, [role])
     before = read_lock(policy.lock_path, replacing=True)
     # The command line cannot see the tools that a host gives, so it keeps what the host recorded.
     backends = {tool.backend for tool in policy.tools.values()}
     after: dict[Backend, JsonObject] = {b: d for b, d in before.items() if isinstance(b, FromHost) and b in backends}
     after |= {b: found.definition.listing for name, found in code.items() if (b := policy.tools[name].backend)}
+    offers: _Offers = {}
     if not faults.found:
-        after |= _server_tools(policy, _ask(policy, servers), faults)
+        offers = _ask(policy, list(uses), database)
+        after |= _server_tools(policy, uses, offers, faults)
     fit(policy, sources.definitions(policy, after, code), faults)
     faults.raise_if_any()
     # Some servers order their keys anew on each run, which must not show as a change to review.
@@ -50,45 +72,81 @@ def lock(policy: Policy, code: Mapping[str, Code], faults: Faults, database: Dat
         write_lock(policy.lock_path, after)
     except OSError as error:
         raise LockError(f"cannot write {policy.lock_path}: {error.strerror}") from error
-    return _summary(policy, before, after)
+    return _summary(policy, before, after, offers)
 
 
-def _ask(policy: Policy, servers: list[str]) -> dict[str, dict[str, JsonObject]]:
+def _uses(policy: Policy) -> dict[_Asker, set[OnServer]]:
+    """Each set of credentials that is in use, and the tools that are called with it."""
+    uses: dict[_Asker, set[OnServer]] = {}
+    for role in policy.roles.values():
+        for tool in server_tools_used(role, policy.tools, policy.records):
+            has_own = role.name in policy.servers[tool.server].by_role
+            uses.setdefault(_Asker(tool.server, role.name if has_own else None), set()).add(tool)
+    named = {tool.backend.server for tool in policy.tools.values() if isinstance(tool.backend, OnServer)}
+    uses |= {_Asker(server, None): set() for server in named - {asker.server for asker in uses}}
+    return dict(sorted(uses.items(), key=lambda use: (use[0].server, use[0].role or "")))
+
+
+def _ask(policy: Policy, askers: list[_Asker], database: Database) -> _Offers:
     background = Background()
 
-    async def ask_all() -> list[object]:
-        upstreams = (Upstream(policy.servers[name], policy.folder, background) for name in servers)
-        return await asyncio.gather(*(upstream.catalogue() for upstream in upstreams), return_exceptions=True)
+    async def ask(asker: _Asker) -> dict[str, JsonObject] | str:
+        upstream = Upstream(policy.servers[asker.server], policy.folder, background, Logins(database))
+        try:
+            return await upstream.tools_for(asker.role)
+        except Stop as failure:
+            return f"with the credentials of `{asker.role}`, {failure}" if asker.role else str(failure)
+
+    async def ask_all() -> list[dict[str, JsonObject] | str]:
+        return await asyncio.gather(*map(ask, askers))
 
     try:
-        answers = background.run(ask_all()) if servers else []
+        answers = background.run(ask_all()) if askers else []
     finally:
         background.close()
-    if failures := [str(answer) for answer in answers if not isinstance(answer, Catalogue)]:
+    if failures := [answer for answer in answers if isinstance(answer, str)]:
         raise LockError("; ".join(failures))
-    return {name: a.tools for name, a in zip(servers, answers, strict=True) if isinstance(a, Catalogue)}
+    return {asker: tools for asker, tools in zip(askers, answers, strict=True) if not isinstance(tools, str)}
 
 
-def _server_tools(policy: Policy, offered: dict[str, dict[str, JsonObject]], faults: Faults) -> Lock:
+def _server_tools(policy: Policy, uses: Mapping[_Asker, set[OnServer]], offers: _Offers, faults: Faults) -> Lock:
     found: dict[Backend, JsonObject] = {}
     for tool in policy.tools.values():
-        if isinstance(backend := tool.backend, OnServer):
-            if backend.name in offered[backend.server]:
-                found[backend] = offered[backend.server][backend.name]
-            else:
-                hint = suggest(backend.name, offered[backend.server], "It offers no tools.")
-                faults.add(tool.line, f"the server `{backend.server}` has no tool `{backend.name}`", hint)
+        if not isinstance(backend := tool.backend, OnServer):
+            continue
+        askers = [asker for asker in offers if asker.server == backend.server]
+        offered = {asker: offers[asker][backend.name] for asker in askers if backend.name in offers[asker]}
+        # What other credentials are shown does not matter, if a role that calls it is shown the tool.
+        offered = {asker: definition for asker, definition in offered.items() if backend in uses[asker]} or offered
+        if not offered:
+            hint = suggest(backend.name, _names_on(backend.server, offers), "It offers no tools.")
+            faults.add(tool.line, f"the server `{backend.server}` has no tool `{backend.name}`", hint)
+            continue
+        found[backend] = first = next(iter(offered.values()))
+        if any(backend in uses[asker] and not same_definition(first, other) for asker, other in offered.items()):
+            message = f"the server `{backend.server}` describes `{backend.name}` differently to different roles"
+            faults.add(tool.line, message, "Declare the server once for each role, each with a tool of its own.")
     return found
 
 
-def _summary(policy: Policy, before: Lock, after: Lock) -> Locked:
-    summary = Locked([], [], [], [])
+def _names_on(server: str, offers: _Offers) -> set[str]:
+    return {name for asker, tools in offers.items() if asker.server == server for name in tools}
+
+
+def _summary(policy: Policy, before: Lock, after: Lock, offers: _Offers) -> Locked:
+    summary = Locked()
     for name, tool in sorted(policy.tools.items()):
         if tool.backend is None or tool.backend not in after:
             summary.left_to_host.append(name)
         elif tool.backend not in before:
             summary.added.append(name)
+        elif same_definition(before[tool.backend], after[tool.backend]):
+            summary.unchanged.append(name)
         else:
-            same = same_definition(before[tool.backend], after[tool.backend])
-            (summary.unchanged if same else summary.changed).append(name)
+            summary.changed.append(name)
+            summary.changes[name] = changes(before[tool.backend], after[tool.backend])
+    summary.gone.extend(sorted(before[backend]["name"] for backend in before.keys() - after.keys()))
+    for server in dict.fromkeys(asker.server for asker in offers):
+        if unnamed := [name for name in _names_on(server, offers) if OnServer(server, name) not in after]:
+            summary.not_in_policy[server] = sorted(unnamed)
     return summary

@@ -14,6 +14,7 @@ from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.lockfile import Lock
 from leastwise.policy.model import OnServer, Policy, RecordKind, Server
 from leastwise.store.database import Database
+from leastwise.store.logins import Logins
 from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
 from leastwise.tools.in_process import Code, InProcessTool
@@ -44,7 +45,7 @@ def check_loaders(policy: Policy, given: HostLoaders, faults: Faults) -> None:
 
 
 def upstream_for(server: Server, folder: Path, background: Background, database: Database) -> Upstream:
-    return Upstream(server, folder, background)
+    return Upstream(server, folder, background, Logins(database))
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,11 @@ class Wiring:
         tools = {name: self._tool(name, lock, tool.timeout, TOOL_SECONDS) for name, tool in self.policy.tools.items()}
         gates: dict[str, Port] = {name: Gate(port) for name, port in tools.items() if isinstance(port, ServerTool)}
         loaders = {name: self._loader(kind, lock, definitions) for name, kind in self.policy.records.items()}
-        return tools, gates, loaders, False
+        return tools, gates, loaders, any(map(self._loads_by_role, self.policy.records.values()))
+
+    def _loads_by_role(self, kind: RecordKind) -> bool:
+        backend = self.policy.tools[kind.lookup.tool].backend if kind.lookup else None
+        return isinstance(backend, OnServer) and bool(self.policy.servers[backend.server].by_role)
 
     def _tool(self, name: str, lock: Lock, stated: float | None, default: float) -> Port:
         backend = self.policy.tools[name].backend

@@ -31,7 +31,7 @@ from leastwise.policy.model import (
 )
 from leastwise.policy.reader import Reader
 from leastwise.policy.rule_reader import RuleReader
-from leastwise.policy.server_reader import read_sandbox, read_server
+from leastwise.policy.server_reader import read_sandbox, read_servers
 from leastwise.policy.webhook_reader import read_webhook
 from leastwise.policy.yaml_nodes import Node, parse, too_large
 
@@ -80,7 +80,6 @@ class _Sections:
         version, sections = self._top.get("version"), self._sections
         if version is not None and version.written != "1":
             self._read.wrong(version, "`version`", "1", "Write `version: 1`, or upgrade Leastwise.")
-        servers = {name: read_server(self._read, name, node) for name, node in sections["servers"].items()}
         for name, node in sections["tools"].items():
             keys = self._read.mapping(node, f"the tool `{name}`", vocabulary.TOOL, "effect")
             self._add_tool(replace(self._tool(name, node, keys, (name,)), backend=self._backend(name, node, keys)))
@@ -89,6 +88,7 @@ class _Sections:
         records = {name: self._record(name, node) for name, node in sections["records"].items()}
         ownership = {name: kind.ownership for name, kind in records.items()}
         roles = {name: self._role(name, node, ownership) for name, node in sections["roles"].items()}
+        servers = read_servers(self._read, sections["servers"], self._tools, records, roles)
         agents = {
             name: self._holdings(self._read.mapping(node, f"the agent `{name}`", vocabulary.AGENT, "tools"))
             for name, node in sections["agents"].items()

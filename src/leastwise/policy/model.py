@@ -39,13 +39,51 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Client:
+    """An OAuth client that was registered by hand."""
+
+    issuer: str
+    id: str
+    secret: str | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Login:
+    role: str | None
+    """None for the server's own."""
+    scopes: tuple[str, ...] | None
+    client: Client | None
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What a server is reached with, as the policy wrote it. Header names are in lower case."""
+
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    login: Login | None = None
+
+
+@dataclass(frozen=True)
 class Server:
+    """Two are equal if they would be reached in the same way, wherever they stand in the file."""
+
     name: str
     command: tuple[str, ...]
-    env: Mapping[str, str]
+    url: str | None
+    insecure: bool
+    own: Credentials
+    by_role: Mapping[str, Credentials]
+    """Each already laid over the server's own."""
+    shared: bool
+    pool_size: int
+    idle_seconds: float
     line: int = field(compare=False)
     variables: Mapping[str, int] = field(compare=False)
-    """Each `${VAR}` that it needs, and the line that names it."""
+    """Each `${VAR}` that it or one of its roles needs, and the line that names it."""
+
+    def credentials(self, role: str | None) -> Credentials:
+        return self.own if role is None else self.by_role.get(role, self.own)
 
 
 @dataclass(frozen=True)

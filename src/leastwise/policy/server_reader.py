@@ -1,37 +1,131 @@
 """Read `servers`, whose settings may name environment variables."""
 
 import re
+from collections.abc import Mapping
 
+from leastwise.core import limits, times
 from leastwise.core.values import shorten
 from leastwise.policy import vocabulary
-from leastwise.policy.model import Server
+from leastwise.policy.credential_reader import CredentialReader
+from leastwise.policy.model import Credentials, PolicyTool, RecordKind, Role, Server
 from leastwise.policy.reader import Reader
+from leastwise.policy.server_use import server_tools_used
+from leastwise.policy.urls import is_exposed, url_problem
 from leastwise.policy.yaml_nodes import Node
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
-def read_server(read: Reader, name: str, node: Node) -> Server:
-    is_remote = isinstance(node.value, dict) and "url" in node.value
-    keys = read.mapping(node, f"the server `{name}`", vocabulary.SERVER, *(() if is_remote else ("command", "sandbox")))
-    read_sandbox(read, keys.get("sandbox"))
-    variables: dict[str, int] = {}
+def read_servers(
+    read: Reader,
+    section: Mapping[str, Node],
+    tools: Mapping[str, PolicyTool],
+    records: Mapping[str, RecordKind],
+    roles: Mapping[str, Role],
+) -> dict[str, Server]:
+    # With a fault elsewhere, a role may only seem not to reach a server.
+    is_sound = not read.faults.found
+    servers = {}
+    for name, node in section.items():
+        reader = _ServerReader(read, name, node)
+        servers[name] = reader.server()
+        for role, entry in reader.roles.items():
+            if not read.is_known(role, entry.line, "role", roles, "roles") or not is_sound:
+                continue
+            if all(tool.server != name for tool in server_tools_used(roles[role], tools, records)):
+                hint = "Give the role one of the server's tools, or remove these credentials."
+                read.faults.add(entry.line, f"`{role}` has credentials for `{name}`, but never reaches it", hint)
+    return servers
 
-    def setting(item: Node, what: str) -> str:
-        return read_setting(read, item, what, variables) or ""
 
-    command = keys.get("command")
-    if command is not None and not (isinstance(command.value, list) and command.value):
-        example = ", ".join(shorten(command.written).split()) or "my-server, --flag"
-        read.wrong(command, "`command`", "a list of the program and its arguments", f"Write it like [{example}].")
-        command = None
-    parts = tuple(setting(item, "an item of `command`") for item in read.items(command, "`command`"))
-    env = {}
-    for key, value in read.entries(keys.get("env"), "`env`").items():
-        if not re.fullmatch(r"[^=\0]+", key):
-            read.faults.add(value.line, f"`{shorten(key)}` cannot name a variable", "Write `NAME: value`.")
-        env[key] = setting(value, f"`{shorten(key)}`")
-    return Server(name, parts, env, node.line, variables)
+class _ServerReader:
+    def __init__(self, read: Reader, name: str, node: Node) -> None:
+        self._read = read
+        self._name = name
+        self._line = node.line
+        self._variables: dict[str, int] = {}
+        self._is_remote = isinstance(node.value, dict) and "url" in node.value
+        required = () if self._is_remote else ("command", "sandbox")
+        self._keys = self._of_its_kind(read.mapping(node, f"the server `{name}`", vocabulary.SERVER, *required))
+        self.roles = read.entries(self._keys.get("roles"), "`roles`")
+
+    def server(self) -> Server:
+        read, keys = self._read, self._keys
+        read_sandbox(read, keys.get("sandbox"))
+        insecure, shared = read.flag(keys.get("insecure"), "`insecure`"), read.flag(keys.get("shared"), "`shared`")
+        credentials = CredentialReader(read, self._setting)
+        own = credentials.laid_over(Credentials(), keys, None)
+        by_role = {role: credentials.laid_over(own, self._role_keys(role), role) for role in self.roles}
+        pool = read.mapping(keys.get("pool"), "`pool`", vocabulary.POOL)
+        idle = read.duration(pool.get("idle"), "`idle`")
+        return Server(
+            name=self._name,
+            command=self._command(),
+            url=self._url(insecure) if self._is_remote else None,
+            insecure=insecure,
+            own=own,
+            by_role=by_role,
+            shared=shared,
+            pool_size=self._pool_size(pool.get("max"), shared),
+            idle_seconds=idle / times.SECOND if idle else limits.POOL_IDLE_SECONDS,
+            line=self._line,
+            variables=self._variables,
+        )
+
+    def _setting(self, node: Node, what: str) -> str:
+        return read_setting(self._read, node, what, self._variables) or ""
+
+    def _of_its_kind(self, keys: dict[str, Node]) -> dict[str, Node]:
+        misplaced, needed = (vocabulary.LOCAL_KEYS, "command") if self._is_remote else (vocabulary.REMOTE_KEYS, "url")
+        for key in keys.keys() & misplaced:
+            if key == "command":
+                self._read.faults.add(keys[key].line, "a server has a `command` or a `url`, not both", "Keep one.")
+            else:
+                hint = f"Remove it. This server takes its credentials in `{'headers' if self._is_remote else 'env'}`."
+                self._read.faults.add(keys[key].line, f"only a server with a `{needed}` has `{key}`", hint)
+        return {key: node for key, node in keys.items() if key not in misplaced}
+
+    def _role_keys(self, role: str) -> dict[str, Node]:
+        node = self.roles[role]
+        if node.value == {}:
+            hint = f"Add `{'headers' if self._is_remote else 'env'}`, or remove the role here."
+            self._read.faults.add(node.line, f"the credentials of `{role}` are empty", hint)
+        return self._of_its_kind(self._read.mapping(node, f"the credentials of `{role}`", vocabulary.CREDENTIALS))
+
+    def _command(self) -> tuple[str, ...]:
+        command = self._keys.get("command")
+        if command is not None and not (isinstance(command.value, list) and command.value):
+            example = ", ".join(shorten(command.written).split()) or "my-server, --flag"
+            wanted = "a list of the program and its arguments"
+            self._read.wrong(command, "`command`", wanted, f"Write it like [{example}].")
+            return ()
+        return tuple(self._setting(item, "an item of `command`") for item in self._read.items(command, "`command`"))
+
+    def _url(self, insecure: bool) -> str:
+        node = self._keys["url"]
+        url = read_setting(self._read, node, "`url`", self._variables)
+        # With a variable in it, it is checked when the server is first needed.
+        if url is None or VARIABLE.search(url):
+            return url or ""
+        if problem := url_problem(url, insecure=insecure):
+            hint = "Write it like https://example.com/mcp. For plain http on a private network, add `insecure: true`."
+            self._read.faults.add(node.line, f"the `url` of `{self._name}` {problem}", hint)
+        elif insecure and not is_exposed(url):
+            hint = "Remove it. It only allows plain http beyond loopback, and never turns off certificate checks."
+            self._read.faults.add(self._keys["insecure"].line, "`insecure` changes nothing for this `url`", hint)
+        return url
+
+    def _pool_size(self, node: Node | None, shared: bool) -> int:
+        if node is None:
+            return limits.POOL_SIZE
+        if shared:
+            hint = "Remove it: a shared server has one connection for each set of credentials."
+            self._read.faults.add(node.line, "`max` changes nothing for a shared server", hint)
+        elif type(node.value) is int and node.value > 0:
+            return node.value
+        else:
+            self._read.wrong(node, "`max`", "a whole number above zero", f"Leave it out for {limits.POOL_SIZE}.")
+        return limits.POOL_SIZE
 
 
 def read_setting(read: Reader, node: Node, what: str, variables: dict[str, int]) -> str | None:

@@ -16,7 +16,14 @@ POLICY = Keys(
     ("version", "servers", "records", "tools", "sets", "roles", "agents", "approvals", "identity"),
     unsupported=("expires", "databases", "tests"),
 )
-SERVER = Keys(("command", "env", "sandbox"), unsupported=("url", "headers"))
+
+LOGIN_KEYS = ("scopes", "issuer", "client_id", "client_secret")
+LOCAL_KEYS = ("command", "env", "sandbox")
+REMOTE_KEYS = ("url", "insecure", "headers", "auth", *LOGIN_KEYS)
+SERVER = Keys((*LOCAL_KEYS, *REMOTE_KEYS, "roles", "shared", "pool"))
+CREDENTIALS = Keys(("env", "headers", "auth", *LOGIN_KEYS))
+POOL = Keys(("max", "idle"))
+
 RECORD = Keys(("load", "belongs", "timeout"))
 LOAD = Keys(("tool", "arg"))
 

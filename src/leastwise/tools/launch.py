@@ -1,14 +1,16 @@
-"""How a server's process is started: its command line, its environment and the secrets in them."""
+"""A server's settings with their variables filled in, and the secrets among them."""
 
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from leastwise.policy.credential_reader import HEADER_VALUE
 from leastwise.policy.faults import Faults
-from leastwise.policy.model import Server
+from leastwise.policy.model import Credentials, Server
 from leastwise.policy.server_reader import VARIABLE
+from leastwise.policy.urls import url_problem
 
 _BASE_ENVIRONMENT = (
     (
@@ -26,25 +28,51 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 _SHORTEST_SECRET = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Launch:
     command: list[str]
     environment: dict[str, str]
+    url: str | None
+    headers: dict[str, str]
     secrets: list[str]
 
     @staticmethod
-    def of(server: Server) -> "Launch":
-        """Raises LookupError if a variable is not set."""
-        if unset := _unset(server.variables):
+    def of(server: Server, credentials: Credentials) -> "Launch":
+        """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
+        variables = _variables_for(server, credentials)
+        if unset := _unset(variables):
             raise LookupError(f"the environment variable {unset[0]} is not set")
         command = [expanded(part) for part in server.command]
-        declared = {name: expanded(value) for name, value in server.env.items()}
+        declared = {name: expanded(value) for name, value in credentials.env.items()}
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
-        values = [os.environ[name] for name in server.variables if name not in _BASE_ENVIRONMENT]
+        url = None if server.url is None else expanded(server.url)
+        if url is not None and (problem := url_problem(url, insecure=server.insecure)):
+            raise ValueError(f"its `url` {problem}")
+        headers = {name: _header(name, value) for name, value in credentials.headers.items()}
+        values = [os.environ[name] for name in variables if name not in _BASE_ENVIRONMENT]
         values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
-        secrets = lines_of(values)
+        values += [secret for value in headers.values() for secret in secrets_in_header(value)]
         passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
-        return Launch(command, base | declared, secrets + passwords)
+        return Launch(command, base | declared, url, headers, lines_of(values) + passwords)
+
+
+def _header(name: str, setting: str) -> str:
+    value = filled_in(setting).strip()
+    if not HEADER_VALUE.fullmatch(value):
+        raise ValueError(f"its header `{name}` is not one line of ASCII")
+    return value
+
+
+def secrets_in_header(value: str) -> list[str]:
+    """A server may quote a token without the `Bearer` before it."""
+    return [value, value.partition(" ")[2]]
+
+
+def _variables_for(server: Server, credentials: Credentials) -> dict[str, int]:
+    settings = [*server.command, server.url or "", *credentials.env.values(), *credentials.headers.values()]
+    if credentials.login and (client := credentials.login.client):
+        settings += client.issuer, client.id, client.secret or ""
+    return {name: server.variables[name] for setting in settings for name in VARIABLE.findall(setting)}
 
 
 def lines_of(secrets: list[str]) -> list[str]:
@@ -56,8 +84,12 @@ def _unset(variables: Mapping[str, int]) -> list[str]:
     return [name for name in variables if name not in os.environ]
 
 
-def check_variables(server: Server, faults: Faults) -> None:
-    are_set(f"the server `{server.name}`", server.variables, faults)
+def check_variables(server: Server, faults: Faults, roles: Iterable[str | None] | None = None) -> None:
+    """Given `roles`, only the variables that those need. None among them stands for the server's own credentials."""
+    needed = server.variables
+    if roles is not None:
+        needed = {k: line for role in roles for k, line in _variables_for(server, server.credentials(role)).items()}
+    are_set(f"the server `{server.name}`", needed, faults)
 
 
 def are_set(whose: str, variables: Mapping[str, int], faults: Faults) -> bool:
@@ -70,5 +102,8 @@ def are_set(whose: str, variables: Mapping[str, int], faults: Faults) -> bool:
 
 
 def expanded(setting: str) -> str:
-    path = os.path.expanduser(setting) if setting.startswith("~/") else setting
-    return VARIABLE.sub(lambda found: os.environ[found[1]], path)
+    return filled_in(os.path.expanduser(setting) if setting.startswith("~/") else setting)
+
+
+def filled_in(setting: str) -> str:
+    return VARIABLE.sub(lambda found: os.environ[found[1]], setting)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from leastwise.core import limits
 from leastwise.tools.launch import Launch
+from leastwise.tools.servers.watchdog import watched
 
 _GRACE_SECONDS = 1.0
 
@@ -31,11 +32,12 @@ async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subproc
         start_new_session=sys.platform != "win32",
     )
     watching = asyncio.create_task(_stop_what_outlives(process))
-    try:
-        yield process
-    finally:
-        watching.cancel()
-        await _stop(process)
+    with watched(process.pid):
+        try:
+            yield process
+        finally:
+            watching.cancel()
+            await _stop(process)
 
 
 def _program(name: str, folder: Path, search_path: str | None) -> str:

@@ -1,0 +1,24 @@
+"""One way to a server: the server, with one set of credentials."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from leastwise.policy.model import Credentials, Server
+from leastwise.tools.servers.backoff import Backoff
+
+
+class LoginStore(Protocol):
+    async def get(self, name: str) -> str | None: ...
+
+    async def swap(self, name: str, expected: str | None, value: str | None, seconds: int | None) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    server: Server
+    credentials: Credentials
+    folder: Path
+    logins: LoginStore
+    starts: Backoff = field(default_factory=Backoff)
+    """A server knows nothing of its caller while it starts, so a failure to start holds for all of them."""

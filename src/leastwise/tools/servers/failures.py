@@ -1,0 +1,36 @@
+"""The ways in which a server lets a call down. `TimeoutError` and `ConnectionError` mean that it may have run."""
+
+from leastwise.core.outcomes import Stop
+
+
+class ServerError(Exception):
+    """A server answered with an error, or with nonsense."""
+
+
+class Unreadable(ServerError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"its answer {problem}")
+        self.problem = problem
+
+
+class NotDelivered(ServerError):
+    """The request surely did not reach a tool."""
+
+
+class ServerDown(Stop):
+    def __init__(self, server: str, reason: str) -> None:
+        text = "The tool's server is not available, so the call did not run."
+        super().__init__("tool_failed", text, f"the server `{server}` is not available: {reason}")
+
+
+class PoolFull(Stop):
+    def __init__(self, server: str, size: int) -> None:
+        text = "The tool's server is busy, so the call did not run. Try again in a few seconds."
+        cause = f"all {size} connections to the server `{server}` are busy: raise `pool.max`, or declare it `shared`"
+        super().__init__("tool_failed", text, cause)
+
+
+class Withheld(Stop):
+    def __init__(self, reason: str) -> None:
+        text = "This tool is withheld until its operator has reviewed it, so the call did not run."
+        super().__init__("tool_changed", text, f"the tool {reason}: review it, then run `leastwise lock`")

@@ -1,0 +1,87 @@
+"""One small process that ends our servers if we are killed before we can. It runs only while they do."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+logger = logging.getLogger("leastwise.servers")
+
+# Each line lists the process groups that are running. Its input ends when we do, however that happens.
+# A shell, because it starts in a millisecond and takes next to no memory.
+_SCRIPT = """
+trap '' HUP INT TERM
+while read -r line; do running=$line; done
+[ -n "$running" ] || exit 0
+for signal in TERM KILL; do
+    sleep 1
+    for group in $running; do kill -s "$signal" -- "-$group"; done
+done
+"""
+
+
+class _Watchdog:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: set[int] = set()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def add(self, group: int) -> None:
+        with self._lock:
+            self._groups.add(group)
+            self._tell()
+
+    def remove(self, group: int) -> None:
+        with self._lock:
+            self._groups.discard(group)
+            self._tell()
+
+    def _tell(self) -> None:
+        try:
+            if self._process is None or self._process.poll() is not None:
+                self._process = _start()
+            assert self._process.stdin is not None
+            self._process.stdin.write(f"{' '.join(map(str, self._groups))}\n".encode())
+            if not self._groups:
+                self._process.communicate()
+        except OSError as error:
+            logger.warning("A server may outlive us if we are killed, since its watchdog failed: %s", error)
+
+    def disown(self) -> None:
+        """In a forked child, whose copy of the pipe would hide the parent's end from the watchdog."""
+        if self._process is not None and self._process.stdin is not None:
+            self._process.stdin.close()
+        self._lock, self._groups, self._process = threading.Lock(), set(), None
+
+
+def _start() -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        ["/bin/sh", "-c", _SCRIPT, "leastwise-watchdog"],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        start_new_session=True,
+    )
+
+
+_WATCHDOG = _Watchdog()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_WATCHDOG.disown)
+
+
+@contextmanager
+def watched(group: int) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
+    _WATCHDOG.add(group)
+    try:
+        yield
+    finally:
+        _WATCHDOG.remove(group)
