@@ -25,13 +25,11 @@ class ProgressRelay:
         if done is None or done <= self._done or not self._is_allowed():
             return
         self._done = done
-        if type(message) is not str:
-            self._report(done, total, None)
-        else:
-            self._report(done, total, shorten(printable(self._masked(message)), limits.PROGRESS_LENGTH))
+        self._report(done, total, self._safe(message) if type(message) is str else None)
 
-    def _masked(self, message: str) -> str:
-        return shorten(mask_text(message, self._secrets()), limits.PROGRESS_LENGTH)
+    def _safe(self, message: str) -> str:
+        start = mask_text(message, self._secrets())[: limits.PROGRESS_LENGTH + 1]
+        return shorten(printable(start), limits.PROGRESS_LENGTH)
 
     def _is_allowed(self) -> bool:
         rate, now = limits.PROGRESS_PER_SECOND, monotonic()

@@ -10,7 +10,9 @@ import pydantic_core
 
 from leastwise.core import limits
 from leastwise.core.masking import mask_json, mask_text
+from leastwise.core.normalise import normalise
 from leastwise.core.relay import Asker, Question
+from leastwise.core.shapes import ANYTHING
 from leastwise.core.values import JsonObject, shorten
 from leastwise.tools.servers.clock import Clock
 from leastwise.tools.servers.failures import ServerError
@@ -92,9 +94,10 @@ async def _put(ask: Asker, question: Question) -> JsonObject:
     try:
         answer = await ask(question)
         action, content = answer.get("action"), answer.get("content")
+        if action == "accept":
+            # What the transport could not write would end the connection, which may be everyone's.
+            return {"action": action, "content": normalise(content or {}, ANYTHING)}
     except Exception as error:
         logger.warning("A question from the server `%s` could not be put: %s", question.server, type(error).__name__)
         return CANCELLED
-    if action == "accept":
-        return {"action": action, "content": content if isinstance(content, dict) else {}}
     return {"action": action} if action == "decline" else CANCELLED

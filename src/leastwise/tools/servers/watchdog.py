@@ -14,8 +14,10 @@ logger = logging.getLogger("leastwise.servers")
 # A shell, because it starts in a millisecond and takes next to no memory.
 _SCRIPT = """
 trap '' HUP INT TERM
-while read -r line; do running=$line; done
-[ -n "$running" ] || exit 0
+while read -r line; do
+    [ -n "$line" ] || exit 0
+    running=$line
+done
 for signal in TERM KILL; do
     sleep 1
     for group in $running; do kill -s "$signal" -- "-$group"; done
