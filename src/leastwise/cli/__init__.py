@@ -5,7 +5,21 @@ import os
 import sys
 from collections.abc import Sequence
 
-from leastwise.cli import approvals, audit, call, check, demo, grants, lock, resume, serve, suspend, tokens, tools
+from leastwise.cli import (
+    approvals,
+    audit,
+    call,
+    check,
+    demo,
+    grants,
+    lock,
+    login,
+    resume,
+    serve,
+    suspend,
+    tokens,
+    tools,
+)
 from leastwise.cli.logs import log_to_stderr
 from leastwise.cli.options import UsageError
 from leastwise.cli.output import plural, warn
@@ -16,7 +30,7 @@ from leastwise.guard.tokens import TokenError
 from leastwise.policy.faults import PolicyError
 from leastwise.store.database import StoreError
 
-_COMMANDS = (demo, check, lock, serve, tools, call, approvals, grants, tokens, suspend, resume, audit)
+_COMMANDS = (demo, check, lock, login, serve, tools, call, approvals, grants, tokens, suspend, resume, audit)
 _INTERRUPTED = 130
 
 
