@@ -80,6 +80,16 @@ def test_a_call_that_a_signal_cuts_off_is_recorded_as_unknown(project, server):
     assert [row["code"] for row in project.audit()] == ["outcome_unknown"]
 
 
+def test_sigterm_lets_a_running_call_finish(project, server):
+    server.script("pay", {"sleep": 0.5}, {"result": text_result("paid")})
+    with LineClient(project) as client:
+        client.send(request(1, "tools/call", name="pay"))
+        eventually(lambda: server.calls)
+        client.process.terminate()
+        assert client.receive()["result"]["content"][0]["text"] == "paid"
+        assert_it_ends_and_leaves_nothing(client, server)
+
+
 def test_a_call_that_is_running_when_the_input_ends_is_answered(project, server):
     server.script("pay", {"sleep": 0.3}, {"result": text_result("paid")})
     done = project.run("serve", *USER, stdin=CALL.rstrip())

@@ -1,0 +1,47 @@
+"""Servers behind the shared gateway: whose state they hold, and what one that breaks does to the rest."""
+
+import pytest
+
+from tests.servers.sites import Remote, policy_on
+from tests.support.clients import code_of
+from tests.support.http import HttpGateway
+from tests.support.mocks import FOR_EVER, MockServer, lock, policy_for
+from tests.support.waiting import eventually, is_running
+
+
+def test_what_one_caller_leaves_in_a_server_is_not_anothers(project):
+    remote = project.closing.enter_context(Remote("legacy"))
+    lock(project, policy_on(remote))
+    with HttpGateway(project) as gateway:
+        clients = [gateway.plain(gateway.token(name)) for name in ("ann", "bob", "ann")]
+        notes = [it.call("note", {"text": text})["content"][0]["text"] for it, text in zip(clients, "abc", strict=True)]
+    assert notes == ["a", "b", "a c"]
+
+
+def test_a_broken_server_is_named_and_holds_up_no_other(project, era):
+    well, broken = MockServer(project, "well", ["look", "hidden"]), MockServer(project, "broken", ["pay"])
+    policy, more = policy_for(well, ["look"]), policy_for(broken, ["pay"])
+    policy = {key: policy[key] | more[key] for key in policy} | {"roles": {"user": {"tools": ["look", "pay"]}}}
+    lock(project, policy)
+    broken.script("(start)", {"exit": 1})
+    with HttpGateway(project) as gateway:
+        client = gateway.plain(era=era)
+        assert client.tools() == ["look"]
+        assert [code_of(client.call(tool)) for tool in ("pay", "look")] == ["tool_failed", None]
+        assert client.ask("tools/call", name="hidden")["error"]["code"] == -32602
+        assert "the server `broken` is not available" in gateway.stderr
+    assert (well.calls, broken.calls) == ([("look", {})], [])
+
+
+@pytest.mark.parametrize("ending", ["terminate", "kill"])
+def test_no_callers_process_outlives_the_gateway(project, ending):
+    server = MockServer(project, "mock", ["look"])
+    lock(project, policy_for(server, ["look"]))
+    server.reset()
+    server.script("(start)", {"start_child": True})
+    server.script("(end)", FOR_EVER)
+    with HttpGateway(project) as gateway:
+        assert [code_of(gateway.plain(gateway.token(name)).call("look")) for name in ("ann", "bob")] == [None, None]
+        assert sum(map(is_running, server.pids)) == 4
+        getattr(gateway.process, ending)()
+        eventually(lambda: not any(map(is_running, server.pids)))
