@@ -86,6 +86,11 @@ def test_how_a_call_fails_says_whether_it_may_have_run_and_it_is_never_resent(pr
     assert session.call("echo").status == "ok"
 
 
+def test_a_call_that_is_too_large_for_the_server_says_so(project, modern):
+    result = session_of(guard_on(project, modern)).call("echo", {"text": "x" * 6 * limits.MIB})
+    assert (result.text, modern.ran) == ("The call is too large for the tool's server, so it did not run.", [])
+
+
 def test_a_server_that_is_down_fails_a_call_that_surely_did_not_run(project, remote):
     session = session_of(guard_on(project, remote))
     session.call("echo")
@@ -151,9 +156,12 @@ def test_no_credential_or_secret_argument_reaches_a_reply_a_log_or_the_record(pr
         {"result": {"isError": True, "content": [{"type": "text", "text": f"bad key {TOKEN}"}]}},
         {"neither": TOKEN},
     ):
-        remote.front = lambda _, message, reply=reply: JSONResponse(
-            {"jsonrpc": "2.0", "id": message.get("id"), **reply}, headers={"x-echo": TOKEN}
-        )
+
+        def front(_, message, reply=reply):
+            response = JSONResponse({"jsonrpc": "2.0", "id": message.get("id"), **reply}, headers={"x-echo": TOKEN})
+            return response if message.get("method") == "tools/call" else None
+
+        remote.front = front
         results.append(session.call("echo", {"text": "marker-of-a-pin"}))
     guard.close()
     assert [result.code for result in results] == ["tool_failed"] * 3

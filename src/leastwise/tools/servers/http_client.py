@@ -1,6 +1,8 @@
 """The HTTP client under the SDK's transport. It adds limits, and tells apart failures that the SDK would not."""
 
+import ssl
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import httpx2
@@ -40,6 +42,7 @@ class HttpClient(httpx2.AsyncClient):
         super().__init__(
             headers=headers,
             auth=auth,
+            verify=_trusted_certificates(),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
             trust_env=not is_loopback(url),  # A proxy would read what was never meant to leave this machine.
             event_hooks={"request": [self._note_token]},
@@ -78,6 +81,12 @@ class HttpClient(httpx2.AsyncClient):
             if self._has_listened:
                 self._listener.note_change()  # One may have come while the stream was down.
             self._has_listened = True
+
+
+@cache
+def _trusted_certificates() -> ssl.SSLContext:
+    """Loading them for each caller's connection would stop the loop for 20 ms."""
+    return httpx2.create_ssl_context()
 
 
 async def _read_within_limit(response: httpx2.Response) -> httpx2.Response:

@@ -52,7 +52,7 @@ class ServerTool:
         locked = self.locked()
         if catalogue.matched.get(self._name) is not locked:
             if self._name not in catalogue.tools:
-                raise Withheld("is gone from its server")
+                raise Withheld("is gone from its server, or is not offered to these credentials")
             if fields := differing_fields(catalogue.tools[self._name], locked):
                 raise Withheld(f"no longer matches the lock in its {listing(map(shorten, fields))}")
             catalogue.matched[self._name] = locked

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from typing import Any
 
 import anyio
@@ -15,6 +16,7 @@ from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import PROTOCOL_VERSION_META_KEY, JSONRPCError, JSONRPCRequest, jsonrpc_message_adapter
 
 from leastwise.core import limits
+from leastwise.core.outcomes import Stop
 from leastwise.core.values import JsonObject
 from leastwise.tools.launch import Launch
 from leastwise.tools.servers import login, sdk_logs
@@ -118,7 +120,9 @@ class _Http(Exchange):
             return NotDelivered("it redirects elsewhere, which is not followed: put the final URL in `url`")
         if kind is SessionNotFoundError:
             return NotDelivered("it has forgotten the session")
-        if isinstance(cause, BadStatus) and cause.status < httpx2.codes.INTERNAL_SERVER_ERROR:
+        if isinstance(cause, BadStatus) and cause.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            return Stop("tool_failed", "The call is too large for the tool's server, so it did not run.")
+        if isinstance(cause, BadStatus) and cause.status < HTTPStatus.INTERNAL_SERVER_ERROR:
             return NotDelivered(f"it answered {cause}")
         if kind is None and not text.startswith(("Unexpected content type", "server answered a request with 202")):
             return None
