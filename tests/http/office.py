@@ -5,7 +5,7 @@ import json
 from tests.support.waiting import eventually
 
 TOOLS = """
-import asyncio, json
+import asyncio, json, time
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -30,6 +30,12 @@ async def purge() -> str:
     log("purge")
     return "purged"
 
+def nap(then: str = "wait") -> str:
+    log("nap")
+    while then == "wait" and not (HERE / "go").exists():
+        time.sleep(0.05)
+    return "done"
+
 async def slow() -> str:
     log("slow")
     try:
@@ -45,6 +51,7 @@ async def slow() -> str:
 def policy():
     rules = {
         "whoami": {"effect": "read", "args": {"caller": {"bind": "caller.id"}}},
+        "nap": {"effect": "read"},
         "slow": {"effect": "write"},
         "purge": {"effect": "write"},
         "pay": {"effect": "write", "args": {"amount": {"min": 1, "max": 100}}},
@@ -52,7 +59,10 @@ def policy():
     }
     return {
         "tools": {name: {"python": f"office_tools:{name}", **rule} for name, rule in rules.items()},
-        "roles": {"user": {"tools": ["whoami", "slow", "pay", "wire"], "grantable": ["purge"]}, "guest": {"tools": []}},
+        "roles": {
+            "user": {"tools": ["whoami", "nap", "slow", "pay", "wire"], "grantable": ["purge"]},
+            "guest": {"tools": []},
+        },
     }
 
 

@@ -129,6 +129,18 @@ def test_one_caller_cannot_hold_every_request_open(gateway, office):
     assert code_of(first.call("whoami")) is None
 
 
+def test_one_callers_blocking_calls_leave_threads_for_others(gateway, office):
+    sleeper = gateway.plain(gateway.token("sleeper"))
+    with ThreadPoolExecutor(60) as pool:
+        calls = [pool.submit(sleeper.call, "nap") for _ in range(60)]
+        try:
+            office.wait_for("nap", 60)
+            assert code_of(gateway.plain().call("nap", {"then": "go on"})) is None
+        finally:
+            office.let_slow_calls_end()
+    assert {code_of(call.result()) for call in calls} == {None}
+
+
 def test_a_flood_of_bad_tokens_gets_429_and_does_not_lock_out_good_ones(project):
     Office(project)
     with HttpGateway(project) as gateway:

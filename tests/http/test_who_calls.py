@@ -18,7 +18,7 @@ def test_each_token_acts_as_its_own_caller_with_its_own_tools(gateway, office, e
     ann, bob = (gateway.plain(gateway.token(name), era=era) for name in ("ann", "bob"))
     guest = gateway.plain(gateway.token("eve", "guest"), era=era)
     assert [client.call("whoami")["content"][0]["text"] for client in (ann, bob, ann)] == ["ann", "bob", "ann"]
-    assert (ann.tools(), guest.tools()) == (["pay", "slow", "whoami", "wire"], [])
+    assert (ann.tools(), guest.tools()) == (["nap", "pay", "slow", "whoami", "wire"], [])
     assert guest.ask("tools/call", name="whoami")["error"]["code"] == -32602
     assert code_of(ann.call("whoami", {"caller": "bob"})) == "invalid_arguments"
     assert office.runs == [["whoami", "ann"], ["whoami", "bob"], ["whoami", "ann"]]

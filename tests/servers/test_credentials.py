@@ -89,3 +89,24 @@ def test_a_tool_that_two_of_its_roles_are_shown_differently_cannot_be_locked(pro
     choosy.for_readers = [listing("echo")]
     with pytest.raises(PolicyError, match="describes `echo` differently to different roles"):
         guard_on(project, choosy, **BY_ROLE)
+
+
+def test_a_call_spends_nothing_when_the_credentials_of_the_role_that_allows_it_fail(project, remote):
+    policy = policy_on(remote, {"echo": {"budget": {"calls": 1, "per": "1h"}}}, **BY_ROLE)
+    for role, text in (("user", "look"), ("admin", "change")):
+        policy["roles"][role]["narrow"] = {"echo": {"args": {"text": {"one_of": [text]}}}}
+    lock(project, policy)
+    remote.front = lambda request, _: JSONResponse({}, 401) if request.headers["x-key"] == "writing" else None
+    session = session_of(project.guard(), "ann", "user", "admin")
+    assert [session.call("echo", {"text": it}).code for it in ("change", "look")] == ["tool_failed", None]
+    assert remote.ran == ["echo"]
+
+
+def test_over_stdio_only_the_callers_own_roles_need_their_variables(project, server, monkeypatch):
+    policy = policy_for(server, ["look"])
+    policy["roles"]["admin"] = {"tools": ["look"]}
+    policy["servers"]["mock"]["roles"] = {"admin": {"env": {"TOKEN": "${WRITE_TOKEN}"}}}
+    monkeypatch.setenv("WRITE_TOKEN", "writing")
+    lock(project, policy)
+    monkeypatch.delenv("WRITE_TOKEN")
+    assert [project.run("serve", "--as", "ann", "--role", it).returncode for it in ("user", "admin")] == [0, 2]

@@ -3,7 +3,7 @@
 import gc
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
@@ -12,7 +12,6 @@ from leastwise.cli.options import Commands, Options, UsageError, add_caller, add
 from leastwise.cli.serve_http import Serve
 from leastwise.core import limits
 from leastwise.core.bounds import RecordId
-from leastwise.core.caller import Caller
 from leastwise.gateway import signals, streams
 from leastwise.guard.guard import Guard
 from leastwise.policy.faults import Faults
@@ -60,9 +59,7 @@ def _check_usage(options: Options) -> None:
 
 def _over_http(options: Options) -> AbstractContextManager[tuple[Guard, Serve]]:
     def check(guard: Guard) -> None:
-        roles = guard.policy.roles.values()
-        held = [tool for tool in guard.policy.tools if any(role.may_hold(tool) for role in roles)]
-        _refuse_to_start_half_set_up(guard.policy, held, Faults(options.policy))
+        _refuse_to_start_half_set_up(guard.policy, guard.policy.roles, guard.policy.tools, options.policy)
 
     return serve_http.opened(options, check)
 
@@ -72,28 +69,26 @@ def _over_stdio(options: Options) -> Iterator[tuple[Guard, Serve]]:
     # First, because importing a tool may print.
     descriptors = streams.claim()
     with open_session(options, f"stdio-{secrets.token_hex(8)}") as (guard, session):
-        may_hold = _may_hold(guard.policy, session.caller, options.agent)
-        _refuse_to_start_half_set_up(guard.policy, may_hold, Faults(options.policy))
+        offered = guard.policy.tools if guard.policy.agents is None else guard.policy.agents[options.agent]
+        _refuse_to_start_half_set_up(guard.policy, session.caller.roles, offered, options.policy)
         from leastwise.gateway.stdio import serve
 
         yield guard, partial(serve, session, descriptors)
 
 
-def _may_hold(policy: Policy, caller: Caller, agent: str | None) -> list[str]:
-    """Now, or once a grant is made."""
-    roles = [policy.roles[name] for name in caller.roles if name in policy.roles]
-    offered = policy.tools if policy.agents is None else policy.agents.get(agent or "", ())
-    return [tool for tool in offered if any(role.may_hold(tool) for role in roles)]
-
-
-def _refuse_to_start_half_set_up(policy: Policy, held: list[str], faults: Faults) -> None:
+def _refuse_to_start_half_set_up(policy: Policy, roles: Iterable[str], offered: Collection[str], file: str) -> None:
     """A client shows that a server failed to start, but rarely shows its log."""
-    lock = read_lock(policy.lock_path)
-    for tool in (policy.tools[name] for name in {*held, *_loaders_for(held, policy)}):
-        if isinstance(tool.backend, OnServer):
-            check_variables(policy.servers[tool.backend.server], faults)
-            if tool.backend not in lock:
-                faults.add(tool.line, f"`{tool.name}` is not in the lock", "Run `leastwise lock`.")
+    lock, faults = read_lock(policy.lock_path), Faults(file)
+    users: dict[str, set[str]] = {}
+    for role in (policy.roles[name] for name in roles if name in policy.roles):
+        held = [tool for tool in offered if role.may_hold(tool)]
+        for name in (*held, *_loaders_for(held, policy)):
+            users.setdefault(name, set()).add(role.name)
+    for name, its_roles in users.items():
+        if isinstance(backend := policy.tools[name].backend, OnServer):
+            check_variables(policy.servers[backend.server], faults, its_roles)
+            if backend not in lock:
+                faults.add(policy.tools[name].line, f"`{name}` is not in the lock", "Run `leastwise lock`.")
     faults.raise_if_any()
 
 

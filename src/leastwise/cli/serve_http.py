@@ -15,7 +15,7 @@ from leastwise.cli.options import Options, UsageError, checked_state, policy_fil
 from leastwise.core import limits
 from leastwise.gateway.http.addresses import Addresses, bracketed, host_and_port, is_everywhere, origin_of
 from leastwise.guard.guard import Guard
-from leastwise.policy.webhook_reader import is_loopback
+from leastwise.policy.urls import is_exposed
 
 logger = logging.getLogger("leastwise")
 
@@ -99,7 +99,7 @@ def _announce(guard: Guard, options: Options, url: str, port: int) -> None:
             logger.warning("The role `%s` holds no tools.", role.name)
     if is_everywhere(host_and_port(options.http)[0]) and not options.url:
         logger.warning("Only requests for localhost will be served. Give the name that clients use in --url.")
-    if url.startswith("http:") and not is_loopback(url):
+    if is_exposed(url):
         logger.warning("Tokens will cross the network in plain text. Use --tls-cert, or a proxy that adds TLS.")
     whose = f"a JWT from {policy.identity.issuer}, or " if policy.identity else ""
     fields = {"event": "serving", "url": url, "port": port, "policy": policy.digest[:12]}

@@ -51,6 +51,9 @@ def decide(party: Party, name: object, sent: object, commits: bool = False) -> S
             if claims.arguments and (secrets := party.secrets[held.name]):
                 claims.decision.cause = mask_text(claims.decision.cause or "", secret_texts(claims.arguments, secrets))
             return claims
+        if len(held.roles) > 1 and held.name in world.gates:
+            # So far only some role's credentials were known to work. Nothing may be spent on ones that do not.
+            yield world.gates[held.name], Use(caller, (claims[0].route.role,))
         if not commits and claims[0].is_free:
             return claims[0]
 

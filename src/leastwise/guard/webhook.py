@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 from leastwise.core.approvals import Approval
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Webhook
-from leastwise.policy.webhook_reader import checked_key, checked_url, is_loopback
+from leastwise.policy.urls import is_loopback
+from leastwise.policy.webhook_reader import checked_key, checked_url
 from leastwise.tools.launch import are_set, expanded
 
 if TYPE_CHECKING:

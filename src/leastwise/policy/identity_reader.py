@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Collection
-from urllib.parse import urlsplit
 
 from leastwise.core.values import shorten
 from leastwise.policy.claim_reader import read_claims
 from leastwise.policy.identity import Identity
 from leastwise.policy.reader import Reader
+from leastwise.policy.urls import url_problem
 from leastwise.policy.vocabulary import Keys
-from leastwise.policy.webhook_reader import is_loopback
 from leastwise.policy.yaml_nodes import Node
 
 _IDENTITY = Keys(("issuer", "audience", "jwks", "algorithms", "scopes", "claims"))
@@ -25,19 +24,9 @@ def read_identity(read: Reader, node: Node, roles: Collection[str], agents: Coll
     return Identity(issuer, audience, jwks, algorithms, scopes, claims) if issuer and audience and claims else None
 
 
-def is_safe_url(url: str) -> bool:
-    """Whether nobody on the way could change what it answers."""
-    try:
-        parts = urlsplit(url)
-        is_plain = re.fullmatch("[!-~]+", url) and parts.hostname and parts.port != 0 and "@" not in parts.netloc
-    except ValueError:
-        return False
-    return bool(is_plain) and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url)))
-
-
 def _url(read: Reader, node: Node | None, what: str) -> str | None:
     url = read.text(node, what)
-    if node is None or url is None or is_safe_url(url):
+    if node is None or url is None or url_problem(url, insecure=False) is None:
         return url
     hint = "Write it like https://login.example.com, with no user name or spaces. Plain http may go only to loopback."
     read.faults.add(node.line, f"{what} is not a plain https URL", hint)

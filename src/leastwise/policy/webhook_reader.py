@@ -1,16 +1,14 @@
 """Read `approvals.webhook`. Its URL may be as secret as its key, so no fault quotes either."""
 
 import base64
-import ipaddress
-import re
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from leastwise.policy import vocabulary
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Setting, Webhook
 from leastwise.policy.reader import Reader
 from leastwise.policy.server_reader import read_setting
+from leastwise.policy.urls import url_problem
 from leastwise.policy.yaml_nodes import Node
 
 _KEY_BYTES = range(24, 65)
@@ -33,24 +31,11 @@ def read_webhook(read: Reader, approvals: Node | None) -> Webhook | None:
 
 
 def checked_url(url: Setting, faults: Faults) -> str | None:
-    try:
-        parts = urlsplit(url.text)
-        is_plain = re.fullmatch("[!-~]+", url.text) and parts.hostname and parts.port != 0 and "@" not in parts.netloc
-    except ValueError:
-        is_plain = False
-    if is_plain and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(url.text))):
+    if url_problem(url.text, insecure=False) is None:
         return url.text
     hint = "Write it like https://example.com/hook, with no user name or spaces. Plain http may go only to loopback."
     faults.add(url.line, "the webhook's `url` is not a plain https URL", hint)
     return None
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def checked_key(secret: Setting, faults: Faults) -> bytes | None:

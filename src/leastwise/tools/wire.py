@@ -17,6 +17,7 @@ from mcp_types import (
     PARSE_ERROR,
     ErrorData,
     JSONRPCError,
+    JSONRPCMessage,
     JSONRPCNotification,
     RequestId,
     jsonrpc_message_adapter,
@@ -93,13 +94,8 @@ class Wire(ABC):
             try:
                 if line.too_long:
                     problem = f"is over the limit of {self.limit // limits.MIB} MiB"
-                else:
-                    message = jsonrpc_message_adapter.validate_python(parsed := self.parse(data), by_name=False)
-                    # The SDK takes a request with an id of the wrong type for a notification, and never answers it.
-                    if type(message) is not JSONRPCNotification or "id" not in parsed:
-                        return SessionMessage(message)
-            except ValidationError:
-                pass
+                elif (message := as_message(self.parse(data))) is not None:
+                    return SessionMessage(message)
             except (ValueError, RecursionError):
                 problem, code = "is not JSON, or is nested too deep", PARSE_ERROR
             if data.strip() and (substitute := await self.unreadable(data, _id_in(data), problem, code)):
@@ -157,6 +153,15 @@ class Wire(ABC):
 
     async def aclose(self) -> None:
         self._flush()
+
+
+def as_message(parsed: Any) -> JSONRPCMessage | None:
+    try:
+        message = jsonrpc_message_adapter.validate_python(parsed, by_name=False)
+    except ValidationError:
+        return None
+    # The SDK takes a request with an id of the wrong type for a notification, and never answers it.
+    return None if type(message) is JSONRPCNotification and "id" in parsed else message
 
 
 def error_message(request_id: RequestId | None, code: int, text: str) -> SessionMessage:

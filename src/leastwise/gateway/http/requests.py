@@ -3,12 +3,11 @@
 import asyncio
 import json
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from mcp.server.streamable_http import check_accept_headers
 from mcp.shared.dispatcher import as_request_id
-from mcp_types import HEADER_MISMATCH, PARSE_ERROR, JSONRPCNotification, jsonrpc_message_adapter
-from pydantic import ValidationError
+from mcp_types import HEADER_MISMATCH, PARSE_ERROR
 from starlette.requests import Request
 from starlette.types import Receive, Scope
 
@@ -16,6 +15,7 @@ from leastwise.core import limits
 from leastwise.core.values import JsonObject
 from leastwise.gateway.http.refusals import Refusal
 from leastwise.gateway.http.shares import Share, too_many
+from leastwise.tools.wire import as_message
 
 _CLOSE = [(b"connection", b"close")]
 
@@ -89,13 +89,7 @@ def _message_in(body: bytes) -> JsonObject:
     except (ValueError, RecursionError):
         problem = "The request is not JSON, or is nested too deep, so nothing ran."
         raise Refusal(400, problem, code=PARSE_ERROR) from None
-    try:
-        # The SDK takes a request with an id of the wrong type for a notification.
-        kind = type(jsonrpc_message_adapter.validate_python(message, by_name=False))
-        if kind is not JSONRPCNotification or "id" not in message:
-            checked: JsonObject = message
-            return checked
-    except ValidationError:
-        pass
+    if as_message(message) is not None:
+        return cast(JsonObject, message)
     request_id = as_request_id(message.get("id")) if type(message) is dict else None
     raise Refusal(400, "The request is not one JSON-RPC message, so nothing ran.", request_id=request_id)

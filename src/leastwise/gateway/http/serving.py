@@ -7,9 +7,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 import uvicorn
+from anyio import to_thread
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from leastwise.core import limits
 from leastwise.gateway.http.addresses import Addresses
 from leastwise.gateway.http.app import App
 from leastwise.gateway.http.protocol import LimitedProtocol
@@ -22,6 +24,8 @@ logger = logging.getLogger("leastwise")
 # Longer than a load balancer's, or it could send a request down a connection that we are closing.
 _KEEP_ALIVE_SECONDS = 75
 _WIND_UP_SECONDS = 2.0
+# Plain functions run on threads, and the usual 40 are fewer than one caller may take.
+_THREADS = 8 * limits.OPEN_REQUESTS
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class Serving:
         self._server = uvicorn.Server(config)
 
     async def run(self, stopping: Future[None]) -> None:
+        to_thread.current_default_thread_limiter().total_tokens = _THREADS
         chores = [self._app.gateway.changes.watch(), follow_edits(self._guard, self._stamps), self._drain_on(stopping)]
         tasks = list(map(asyncio.create_task, chores))
         try:

@@ -11,8 +11,7 @@ from jwt import PyJWK, PyJWTError
 from leastwise.core.values import JsonObject, printable, shorten
 from leastwise.gateway.identity.bearer_types import CannotVerify
 from leastwise.gateway.identity.claims import quoted
-from leastwise.policy.identity_reader import is_safe_url
-from leastwise.policy.webhook_reader import is_loopback
+from leastwise.policy.urls import is_loopback, url_problem
 
 FETCH_SECONDS = 5.0
 _DOCUMENT_BYTES = 512 * 1024
@@ -56,7 +55,7 @@ async def _discover(issuer: str) -> str:
     if metadata.get("issuer") != issuer:
         raise CannotVerify(f"its metadata gives the issuer as {quoted(metadata.get('issuer'))}")
     url = metadata.get("jwks_uri")
-    if not isinstance(url, str) or not is_safe_url(url) or (is_loopback(url) and not is_loopback(issuer)):
+    if not isinstance(url, str) or url_problem(url, insecure=False) or (is_loopback(url) and not is_loopback(issuer)):
         raise CannotVerify(f"its metadata's `jwks_uri` {quoted(url)} is not a plain https URL of the provider")
     return url
 
