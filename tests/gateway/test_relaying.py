@@ -103,3 +103,40 @@ def test_a_client_that_cannot_be_asked_cancels_the_question(posing):
     assert gateway.plain(gateway.token("c3")).call("pose")["content"][0]["text"] == "posed"
     answers = partial(server.logged, "message")
     eventually(lambda: {"jsonrpc": "2.0", "id": "q", "result": {"action": "cancel"}} in answers())
+
+
+def test_an_answer_to_a_withdrawn_question_is_not_taken_for_the_next(project):
+    def asking(name):
+        form = {"message": name, "requestedSchema": {"type": "object", "properties": {}}}
+        return {"send": {"id": name, "method": "elicitation/create", "params": form}}
+
+    def answering(asked, action):
+        responses = {"server_question": {"action": action}}
+        return client.call("tidy", requestState=asked["requestState"], inputResponses=responses)
+
+    def replies():
+        return {message["id"]: message["result"] for message in server.logged("message") if "result" in message}
+
+    server = MockServer(project, "mock", ["tidy"])
+    withdrawal = {"send": {"method": "notifications/cancelled", "params": {"requestId": "keep"}}}
+    pause, ping = {"sleep": 0.3}, {"send": {"id": "ping", "method": "ping"}}
+    server.script("tidy", asking("keep"), pause, withdrawal, asking("delete"), pause, ping)
+    lock(project, policy_for(server, {"tidy": {"timeout": "2s"}}))
+    with HttpGateway(project) as gateway:
+        client = gateway.plain(capabilities=FORMS)
+        first = client.call("tidy")
+        eventually(replies)
+        second = answering(first, "accept")
+        assert second["inputRequests"]["server_question"]["params"]["message"].endswith("> delete")
+        answering(second, "decline")
+    assert replies() == {"ping": {}, "delete": {"action": "decline"}}
+
+
+def test_a_call_that_waits_for_an_answer_when_the_gateway_stops_has_its_outcome(project, each_store):
+    server = MockServer(project, "mock", ["tidy"])
+    lock(project, policy_for(server, ["tidy"]))
+    form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+    server.script("tidy", {"send": {"id": "q", "method": "elicitation/create", "params": form}})
+    with HttpGateway(project) as gateway:
+        assert gateway.plain(capabilities=FORMS).call("tidy")["resultType"] == "input_required"
+    assert [row.get("code") for row in project.audit() if row["event"] == "call"] == ["outcome_unknown"]

@@ -111,3 +111,16 @@ def test_with_its_store_down_it_is_alive_but_not_ready_and_runs_nothing(project,
         finally:
             cluster.start()
         eventually(lambda: statuses() == [200, 200, 200])
+
+
+@pytest.mark.parametrize("capabilities", [{}, FORMS], ids=["plain", "forms"])
+def test_each_of_many_calls_that_are_cut_off_has_its_outcome(project, each_store, capabilities):
+    office, calls = Office(project), 40
+    with HttpGateway(project, "--drain", "1") as gateway, ThreadPoolExecutor(calls) as pool:
+        client = gateway.plain(capabilities=capabilities)
+        for _ in range(calls):
+            pool.submit(client.ask, "tools/call", name="slow")
+        office.wait_for("slow", calls)
+        gateway.process.terminate()
+        assert gateway.process.wait(PATIENCE) == 0
+    assert [row.get("code") for row in office.recorded("slow")] == ["outcome_unknown"] * calls

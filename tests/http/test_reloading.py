@@ -1,11 +1,13 @@
 """An edit takes effect over HTTP without a restart, a broken one grants nothing, and stdio waits."""
 
+import json
+
 import pytest
 
 from leastwise import Caller, PolicyError
-from tests.http.office import Office
+from tests.http.office import Office, policy
 from tests.support.clients import LineClient, code_of
-from tests.support.http import HttpGateway
+from tests.support.http import FORMS, HttpGateway
 from tests.support.mocks import MockServer, lock, policy_for
 from tests.support.waiting import eventually
 
@@ -116,3 +118,25 @@ def test_in_the_library_a_reload_is_for_later_sessions(project):
     assert guard.session(caller).call("pay", {"amount": 9}).code == "out_of_bounds"
     guard.reload()
     assert [it.call("pay", {"amount": 9}).code for it in (earlier, guard.session(caller))] == ["out_of_bounds", None]
+
+
+@pytest.mark.parametrize(
+    ("change", "runs"),
+    [
+        pytest.param(lambda it: it["roles"]["user"]["tools"].remove("wire"), [], id="taken away"),
+        pytest.param(lambda it: it["tools"]["wire"].update(args={"amount": {"max": 5}}), [], id="bounded"),
+        pytest.param(lambda it: it["roles"]["user"]["tools"].remove("pay"), [["wire", 7]], id="left alone"),
+    ],
+)
+def test_a_yes_that_comes_after_an_edit_is_held_to_the_new_policy(project, change, runs):
+    office, edited = Office(project), policy()
+    change(edited)
+    with HttpGateway(project) as gateway:
+        client = gateway.plain(era="legacy", capabilities=FORMS)
+        with client.stream(client.message("tools/call", name="wire", arguments={"amount": 7})) as messages:
+            question = next(messages)
+            edit(project, gateway, json.dumps({"version": 1, **edited}) + "\n", "reloaded")
+            yes = {"action": "accept", "content": {"approve": True}}
+            client.post({"jsonrpc": "2.0", "id": question["id"], "result": yes})
+            assert [message.get("method") for message in messages] == [None]
+    assert office.runs == runs

@@ -1,11 +1,13 @@
 """Servers behind the shared gateway: whose state they hold, and what one that breaks does to the rest."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.servers.sites import Remote, policy_on
 from tests.support.clients import code_of
 from tests.support.http import HttpGateway
-from tests.support.mocks import FOR_EVER, MockServer, lock, policy_for
+from tests.support.mocks import FOR_EVER, MockServer, lock, policy_for, text_result
 from tests.support.waiting import eventually, is_running
 
 
@@ -45,3 +47,19 @@ def test_no_callers_process_outlives_the_gateway(project, ending):
         assert sum(map(is_running, server.pids)) == 4
         getattr(gateway.process, ending)()
         eventually(lambda: not any(map(is_running, server.pids)))
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_server_that_floods_its_output_holds_up_no_other_caller(project, stream):
+    noisy = MockServer(project, "noisy", ["babble"])
+    lock(project, policy_for(noisy, ["babble"]))
+    noisy.script("babble", {stream: "x\n" * 30_000 + "the end"}, {"result": text_result("done")})
+    with HttpGateway(project) as gateway, ThreadPoolExecutor() as pool:
+        other = gateway.plain(gateway.token("other"))
+        calling = pool.submit(gateway.plain().call, "babble")
+        eventually(lambda: "[noisy] x" in gateway.stderr)
+        assert other.http.get(f"{gateway.origin}/nowhere").status_code == 404
+        eventually(lambda: "the end" in gateway.stderr)
+        assert code_of(calling.result()) is None
+        flood = gateway.stderr.partition("[noisy] x")[2].partition("the end")[0]
+    assert "http_refusal" in flood, "the other request waited for the whole flood"

@@ -7,11 +7,13 @@ from typing import Any
 from leastwise.core.approvals import Approval
 from leastwise.core.masking import describe
 from leastwise.core.outcomes import Result
+from leastwise.core.relay import Relay
 from leastwise.core.values import JsonObject, printable
 from leastwise.gateway import request_state
 from leastwise.gateway.messages import form_request
 from leastwise.gateway.seals import Seals
 from leastwise.gateway.visits import Context, Visit, ask_mid_call
+from leastwise.guard.asking import Superseded
 from leastwise.guard.session import Session
 
 logger = logging.getLogger("leastwise")
@@ -24,9 +26,23 @@ _FORM = {
 }
 
 
-async def confirm_mid_call(context: Context, visit: Visit, approval: Approval) -> bool | None:
-    seconds_left = (approval.expires_at - datetime.now(UTC)).total_seconds()
-    return _meaning(await ask_mid_call(context, visit, str(approval), _FORM, seconds_left))
+async def call_asking_mid_call(context: Context, visit: Visit, relay: Relay, params: Any) -> Result:
+    """A person may take an hour. If the policy has changed by then, the call is repeated under the new one."""
+    session, late_answers = visit.session, []
+
+    async def confirm(approval: Approval) -> bool | None:
+        seconds_left = (approval.expires_at - datetime.now(UTC)).total_seconds()
+        answer = _meaning(await ask_mid_call(context, visit, str(approval), _FORM, seconds_left))
+        if session.policy is session.guard.policy:
+            return answer
+        await _hand_in(session, approval.id, answer)
+        late_answers.append(answer)
+        raise Superseded
+
+    result = await session.relaying(relay).acall(params["name"], params.get("arguments"), confirm=confirm)
+    if late_answers and late_answers[0] is not None and await visit.renew():
+        return await call_asking_mid_call(context, visit, relay, params)
+    return result
 
 
 async def call_in_rounds(session: Session, seals: Seals, params: Any) -> Result | JsonObject:

@@ -19,6 +19,7 @@ Outcome: TypeAlias = Result | JsonObject
 _KEY = "server_question"
 _PARKED_SECONDS = 600.0
 _PARKED_PER_CALLER = 16
+_WIND_UP_SECONDS = 1.0
 _LAPSED = (
     "The call that asked this question is no longer waiting here, so the answer was not passed on. "
     "The tool may or may not have acted. Find out before you repeat the call."
@@ -57,6 +58,8 @@ class _Call:
     in_turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
     asked: tuple[Question, asyncio.Future[JsonObject]] | None = None
+    shown: asyncio.Future[JsonObject] = field(init=False)
+    """Takes the answer to the question that the client has. The server may have withdrawn it and asked another."""
     running: asyncio.Task[Outcome] = field(init=False)
 
     async def ask(self, question: Question) -> JsonObject:
@@ -66,9 +69,8 @@ class _Call:
             return await self.asked[1]
 
     def answer(self, said: object) -> None:
-        asked, self.asked = self.asked, None
-        if asked is not None and not asked[1].done():
-            asked[1].set_result(_answer_in(said))
+        if not self.shown.done():
+            self.shown.set_result(_answer_in(said))
 
 
 class ParkedCalls:
@@ -104,13 +106,17 @@ class ParkedCalls:
                 return await self._next_word(call)
         except asyncio.CancelledError:
             call.running.cancel()
+            # A gateway that is stopping waits only for requests, and the call has its outcome to record.
+            await asyncio.wait([call.running], timeout=_WIND_UP_SECONDS)
             raise
 
     async def _next_word(self, call: _Call) -> Outcome:
         while not call.running.done():
-            if call.asked is not None and self._counts[call.owner] < _PARKED_PER_CALLER:
-                return form_request(_KEY, *_labelled(call.asked[0]), self._park(call))
-            call.answer(None)
+            if call.asked is not None and not call.asked[1].done():
+                question, call.shown = call.asked
+                if self._counts[call.owner] < _PARKED_PER_CALLER:
+                    return form_request(_KEY, *_labelled(question), self._park(call))
+                call.answer(None)
             call.stirred.clear()
             await call.stirred.wait()
         return call.running.result()

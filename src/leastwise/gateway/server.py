@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 
 from leastwise.core.outcomes import Result
 from leastwise.core.relay import Relay
-from leastwise.gateway.elicitation import call_in_rounds, confirm_mid_call
+from leastwise.gateway.elicitation import call_asking_mid_call, call_in_rounds
 from leastwise.gateway.list_changes import ListChanges
 from leastwise.gateway.messages import result_message, tool_message
 from leastwise.gateway.progress import Reports, wants_progress
@@ -82,9 +82,10 @@ class Gateway:
             reports.add if wants_progress(context) else None,
             partial(relay_mid_call, context, visit) if can_ask else None,
         )
-        confirm = partial(confirm_mid_call, context, visit) if can_ask else None
         async with reports.going_to(context):
-            return await session.relaying(relay).acall(params["name"], params.get("arguments"), confirm=confirm)
+            if can_ask:
+                return await call_asking_mid_call(context, visit, relay, params)
+            return await session.relaying(relay).acall(params["name"], params.get("arguments"))
 
 
 def _is_plain_call(context: Context) -> bool:

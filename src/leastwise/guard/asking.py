@@ -32,6 +32,10 @@ _LAPSED = {
 }
 
 
+class Superseded(Exception):
+    """Raised by a `Confirm` to end the call at `pending`, when its session must not be the one to repeat it."""
+
+
 def require_callback(given: object, name: str) -> None:
     """Called only when an approval is pending, a wrong one would show late, and only in the log."""
     if given is not None and not callable(given):
@@ -51,6 +55,8 @@ def call_and_ask(
             approval = yield from approvals.waiting(asked.id, deadline - time.monotonic())
         except Abandoned:
             yield from approvals.cancelling(result.approval_id, party.caller)
+            break
+        except Superseded:
             break
         except Exception as error:
             logger.warning("%s stays pending: %s", result.approval_id, printable(describe(error)))

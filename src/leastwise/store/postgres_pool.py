@@ -15,6 +15,7 @@ from leastwise.store.postgres_link import Link
 T = TypeVar("T")
 
 SIZE = 8
+_THREAD_NAME = "leastwise-store"
 
 
 class Pool:
@@ -32,7 +33,7 @@ class Pool:
         # A semaphore alone lets a thread that has just left jump the queue, again and again.
         self._turn = threading.Lock()
         self._places = threading.Semaphore(SIZE)
-        self._threads = ThreadPoolExecutor(SIZE, "leastwise-store")
+        self._threads = ThreadPoolExecutor(SIZE, _THREAD_NAME)
 
     def take(self, deadline: float) -> Link | None:
         """A place in the pool, with the connection that is idle there, if any. Always `give_back` the place."""
@@ -67,11 +68,12 @@ class Pool:
         return await asyncio.shield(under_way)
 
     def close(self) -> None:
+        # What is queued may be the outcomes of calls that were cut off. The collector can close us from any thread.
+        self._threads.shutdown(wait=not threading.current_thread().name.startswith(_THREAD_NAME))
         with self._lock:
             self._closed = True
             while self._idle:
                 self._idle.pop().close()
-        self._threads.shutdown(wait=False)
 
 
 _POOLS: "weakref.WeakSet[Pool]" = weakref.WeakSet()

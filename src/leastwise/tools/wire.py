@@ -28,6 +28,7 @@ from pydantic_core import PydanticSerializationError
 from leastwise.core import limits
 
 _TURNS_WAITED = 16
+_LINES_PER_TURN = 64
 _ENDS_KEPT = 512
 _ID = rb'"id"\s*:\s*(-?[0-9]{1,18}|"[ !#-\[\]-~]{0,200}")\s*'
 _SCALAR_MEMBER = rb'"(?:jsonrpc|method)"\s*:\s*"[^"\\]*"\s*'
@@ -71,6 +72,7 @@ class Wire(ABC):
         self._writer = writer
         self._loop = asyncio.get_running_loop()
         self._unsent: list[bytes] = []
+        self._lines_read = 0
 
     @property
     @abstractmethod
@@ -89,7 +91,7 @@ class Wire(ABC):
     async def ended(self) -> None: ...
 
     async def __anext__(self) -> SessionMessage:
-        while line := await read_line(self._reader):
+        while line := await self._next_line():
             data, problem, code = line.data.removeprefix(BOM_UTF8), "is not a JSON-RPC message", INVALID_REQUEST
             try:
                 if line.too_long:
@@ -102,6 +104,13 @@ class Wire(ABC):
                 return substitute
         await self.ended()
         raise StopAsyncIteration
+
+    async def _next_line(self) -> Line | None:
+        """Reading what has already arrived never waits, so a flood of lines would keep the loop to itself."""
+        self._lines_read += 1
+        if not self._lines_read % _LINES_PER_TURN:
+            await asyncio.sleep(0)
+        return await read_line(self._reader)
 
     async def receive(self) -> SessionMessage:
         try:

@@ -15,7 +15,7 @@ from mcp.shared.transport_context import TransportContext
 from starlette.types import Receive, Send
 
 from leastwise.core.values import JsonObject
-from leastwise.gateway.http.refusals import Header, encoded, respond
+from leastwise.gateway.http.refusals import Header, encoded, finish, respond
 from leastwise.guard.session import Session
 
 # Most calls are over sooner, and so never pay for a task that watches the connection.
@@ -116,7 +116,10 @@ class Exchange:
         async with self._stream:
             if is_first:
                 await self._send({"type": "http.response.start", "status": 200, "headers": _STREAM})
-            await self._send({"type": "http.response.body", "body": data, "more_body": not is_last})
+            if is_last:
+                await finish(self._send, data)
+            else:
+                await self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     @cached_property
     def gone(self) -> asyncio.Future[None]:

@@ -11,6 +11,8 @@ from leastwise.core.values import JsonObject
 
 Header = tuple[bytes, bytes]
 
+_SMALL_BYTES = 64 * 1024
+
 
 class Refusal(Exception):
     """`message` is for the client. `cause`, where there is more to say, is for the operator's log alone."""
@@ -46,4 +48,12 @@ async def respond(send: Send, status: int, document: JsonObject | None, headers:
     if body:
         head.append((b"content-type", b"application/json"))
     await send({"type": "http.response.start", "status": status, "headers": head})
-    await send({"type": "http.response.body", "body": body})
+    await finish(send, body)
+
+
+async def finish(send: Send, data: bytes) -> None:
+    """uvicorn waits for the client only before a write. So a second keeps an unread answer in its caller's share."""
+    if len(data) > _SMALL_BYTES:
+        await send({"type": "http.response.body", "body": data, "more_body": True})
+        data = b""
+    await send({"type": "http.response.body", "body": data})

@@ -37,6 +37,7 @@ async def _log_errors(process: asyncio.subprocess.Process, listener: Listener) -
     assert process.stderr is not None
     while line := await read_line(process.stderr):
         listener.log(b"(a very long line)" if line.too_long else line.data)
+        await asyncio.sleep(0)  # Or a flood of lines would keep the loop from every other call.
 
 
 class _Pipes(Wire, Exchange):
