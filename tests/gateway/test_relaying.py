@@ -91,10 +91,15 @@ def test_a_question_cannot_pass_for_an_approval_or_give_one(posing):
 
     yes = {"action": "accept", "content": {"approve": True}}
     answer = {"requestState": asked["requestState"], "inputResponses": {key: yes, "approval": yes}}
-    assert code_of(client.call("wire", **answer)) == "outcome_unknown"
-    assert code_of(gateway.plain(gateway.token("c2"), capabilities=FORMS).call("pose", **answer)) == "outcome_unknown"
+
+    def is_turned_away(client, tool):
+        error = client.ask("tools/call", name=tool, arguments={}, **answer)["error"]
+        return error["code"] == -32602 and "may or may not have acted" in error["message"]
+
+    assert is_turned_away(client, "wire")
+    assert is_turned_away(gateway.plain(gateway.token("c2"), capabilities=FORMS), "pose")
     assert client.call("pose", **answer)["content"][0]["text"] == "posed"
-    assert code_of(client.call("pose", **answer)) == "outcome_unknown"
+    assert is_turned_away(client, "pose")
     assert server.calls == [("pose", {})]
 
 

@@ -25,11 +25,9 @@ MODERN = "2026-07-28"
 BAD = {"FAILURE", "WARNING"}
 
 # For each revision, the scenarios that run and the checks that pass. One that ends early loses checks without failing.
-COUNTS = {"2025-03-26": (1, 3), "2025-06-18": (27, 41), "2025-11-25": (33, 64), MODERN: (40, 118)}
+COUNTS = {"2025-03-26": (1, 3), "2025-06-18": (27, 41), "2025-11-25": (33, 64), MODERN: (40, 119)}
 # The suite has only its session scenario for the oldest revision, and nothing in that is blocked.
 ERAS = {"2025-06-18": "legacy", "2025-11-25": "legacy", MODERN: "modern"}
-# A fault, not a choice, so it has a test of its own.
-TAMPERED = "input-required-result-tampered-state:sep-2322-reject-tampered-state"
 
 
 def expected_failures(revision):
@@ -98,14 +96,9 @@ def bare_server():
 def test_only_what_is_blocked_on_purpose_fails(checks_of, revision):
     checks, expected = checks_of(revision), expected_failures(revision)
     failed = failures(checks)
-    assert {check: why for check, why in failed.items() if check not in expected | {TAMPERED}} == {}
+    assert {check: why for check, why in failed.items() if check not in expected} == {}
     assert expected - failed.keys() == set(), "These no longer fail. Take them out of expected_failures.yaml."
     assert (len({check["scenario"] for check in checks}), len(passes(checks))) == COUNTS[revision]
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="it is refused with a tool result, not a JSON-RPC error")
-def test_a_tampered_state_gets_the_protocols_error(checks_of):
-    assert TAMPERED in passes(checks_of(MODERN))
 
 
 @pytest.mark.parametrize("revision", ["2025-11-25", MODERN])

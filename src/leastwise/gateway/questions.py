@@ -7,7 +7,10 @@ from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from leastwise.core.outcomes import Abandoned, Reply, Result, text_block
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS
+
+from leastwise.core.outcomes import Abandoned, Result
 from leastwise.core.relay import Question, Relay
 from leastwise.core.values import JsonObject, visible
 from leastwise.gateway.messages import form_request
@@ -93,7 +96,7 @@ class ParkedCalls:
             state, responses = params["requestState"], params.get("inputResponses")
             call, _ = self._calls.get(state, (None, None))
             if call is None or (call.owner, call.request) != (owner, request):
-                return Result("error", "outcome_unknown", Reply([text_block(_LAPSED)]))
+                raise MCPError(INVALID_PARAMS, _LAPSED)
             self._unpark(state).answer(responses.get(_KEY) if isinstance(responses, dict) else None)
         else:
             call = _Call(owner, request)
