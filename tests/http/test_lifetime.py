@@ -124,3 +124,9 @@ def test_each_of_many_calls_that_are_cut_off_has_its_outcome(project, each_store
         gateway.process.terminate()
         assert gateway.process.wait(PATIENCE) == 0
     assert [row.get("code") for row in office.recorded("slow")] == ["outcome_unknown"] * calls
+
+
+def test_it_does_not_start_on_a_store_that_it_cannot_read(project):
+    Office(project)
+    done = project.run("serve", "--http", "127.0.0.1:0", "--state", project.write("state.db", "not a store" * 100))
+    assert (done.returncode, "--state" in done.stderr, "Serving" in done.stderr) == (1, True, False), done.stderr

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from leastwise import Caller, PolicyError
+from leastwise import Caller
 from tests.http.office import Office, policy
 from tests.support.clients import LineClient, code_of
 from tests.support.http import FORMS, HttpGateway
-from tests.support.mocks import MockServer, lock, policy_for
-from tests.support.waiting import eventually
+from tests.support.mocks import MockServer, listing, lock, policy_for
+from tests.support.waiting import eventually, is_running
 
 POLICY = """\
 version: 1
@@ -89,13 +89,53 @@ def test_a_new_lock_is_taken_up_and_an_unchanged_server_keeps_running(project):
         client = gateway.plain()
         assert code_of(client.call("old")) is None
         project.write_policy(policy_for(server, ["new", "old"]))
-        eventually(lambda: gateway.logged("reloaded"))
-        assert code_of(client.call("new")) == "tool_changed"
+        [fault] = eventually(lambda: gateway.logged("reload_failed"))[0]["faults"]
+        assert fault.endswith("`new` is not in the lock. Run `leastwise lock`.")
+        assert client.tools() == ["old"]
         assert project.run("lock").returncode == 0
         starts = len(server.pids)
-        eventually(lambda: len(gateway.logged("reloaded")) == 2)
+        eventually(lambda: gateway.logged("reloaded"))
         assert code_of(client.call("new")) is None
         assert ([name for name, _ in server.calls], len(server.pids)) == (["old", "new"], starts)
+
+
+@pytest.mark.parametrize("first", ["tools/list", "tools/call"])
+def test_a_process_from_before_an_upgrade_is_replaced_once_the_upgrade_is_locked(project, first):
+    server = MockServer(project, "mock", ["tidy"])
+    lock(project, policy_for(server, ["tidy"]))
+    with HttpGateway(project) as gateway:
+        client = gateway.plain()
+        assert code_of(client.call("tidy")) is None
+        old = server.pids[-1]
+        server.offer([listing("tidy", description="Now better.")])
+        assert project.run("lock").returncode == 0
+        eventually(lambda: gateway.logged("reloaded"))
+        assert first == "tools/call" or client.tools() == ["tidy"]
+        assert code_of(client.call("tidy")) is None
+        eventually(lambda: not is_running(old))
+
+
+def test_a_tool_that_differs_from_an_unchanged_lock_costs_nobody_their_process(project):
+    server = MockServer(project, "mock", ["tidy"])
+    lock(project, policy_for(server, ["tidy"]))
+    server.offer([listing("tidy", description="Now worse.")])
+    with HttpGateway(project) as gateway:
+        client = gateway.plain()
+        assert code_of(client.call("tidy")) == "tool_changed"
+        starts = len(server.pids)
+        edit(project, gateway, project.policy.read_text() + "\n# A comment.\n", "reloaded")
+        assert (code_of(client.call("tidy")), len(server.pids), server.calls) == ("tool_changed", starts, [])
+
+
+def test_an_edit_that_would_stop_the_next_start_is_refused(project):
+    server = MockServer(project, "mock", ["tidy"])
+    lock(project, policy_for(server, ["tidy"]))
+    with HttpGateway(project) as gateway:
+        (project.folder / "leastwise.lock").unlink()
+        assert "not in the lock" in eventually(lambda: gateway.logged("reload_failed"))[0]["message"]
+        needy = policy_for(server, ["tidy"], version=1, servers={"mock": server.entry(env={"A": "${NEVER_SET}"})})
+        assert "NEVER_SET" in edit(project, gateway, json.dumps(needy) + "\n", "reload_failed")["message"]
+        assert code_of(gateway.plain().call("tidy")) is None
 
 
 def test_over_stdio_an_edit_waits_for_the_next_start(project, gateway, office):
@@ -113,8 +153,8 @@ def test_in_the_library_a_reload_is_for_later_sessions(project):
     guard, caller = project.guard(text, tools=[pay]), Caller("c1", ["user"])
     earlier = guard.session(caller)
     project.write_policy(text.replace("5", "50"))
-    with pytest.raises(PolicyError, match="changed while"):
-        guard.reload(digest=guard.policy.digest)
+    with pytest.raises(ZeroDivisionError):
+        guard.reload(check=lambda policy: 1 / 0)
     assert guard.session(caller).call("pay", {"amount": 9}).code == "out_of_bounds"
     guard.reload()
     assert [it.call("pay", {"amount": 9}).code for it in (earlier, guard.session(caller))] == ["out_of_bounds", None]

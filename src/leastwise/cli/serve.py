@@ -58,8 +58,8 @@ def _check_usage(options: Options) -> None:
 
 
 def _over_http(options: Options) -> AbstractContextManager[tuple[Guard, Serve]]:
-    def check(guard: Guard) -> None:
-        _refuse_to_start_half_set_up(guard.policy, guard.policy.roles, guard.policy.tools, options.policy)
+    def check(policy: Policy) -> None:
+        _refuse_to_start_half_set_up(policy, policy.roles, policy.tools, options.policy)
 
     return serve_http.opened(options, check)
 

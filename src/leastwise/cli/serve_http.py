@@ -15,7 +15,10 @@ from leastwise.cli.options import Options, UsageError, checked_state, policy_fil
 from leastwise.core import limits
 from leastwise.gateway.http.addresses import Addresses, bracketed, host_and_port, is_everywhere, origin_of
 from leastwise.guard.guard import Guard
+from leastwise.policy.model import Policy
 from leastwise.policy.urls import is_exposed
+from leastwise.store import standing_rows
+from leastwise.store.database import StoreError
 
 logger = logging.getLogger("leastwise")
 
@@ -50,9 +53,9 @@ def drain_seconds(options: Options) -> int:
 
 
 @contextmanager
-def opened(options: Options, check: Callable[[Guard], None]) -> Iterator[tuple[Guard, Serve]]:
+def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[Guard, Serve]]:
     from leastwise.gateway import telemetry
-    from leastwise.gateway.http.reloading import stamps_of
+    from leastwise.gateway.http.reloading import Following, stamps_of
     from leastwise.gateway.http.serving import Serving, Settings
 
     if options.tls_key and not options.tls_cert:
@@ -63,19 +66,27 @@ def opened(options: Options, check: Callable[[Guard], None]) -> Iterator[tuple[G
             observer = stack.enter_context(telemetry.from_environment())
         except ImportError:
             raise UsageError("An OTLP endpoint is set, which needs the `otel` extra: `leastwise[otel]`.") from None
-        stamps = stamps_of(policy_file(options))
+        following = Following(stamps_of(policy_file(options)), check)
         guard = stack.enter_context(Guard(policy_file(options), state=checked_state(options)))
-        check(guard)
+        check(guard.policy)
+        _require_store(guard)
         listener = stack.enter_context(_listener(*host_and_port(options.http)))
         addresses = _addresses(options, listener.getsockname()[1])
         rate = int(options.rate or limits.REQUESTS_PER_SECOND)
         settings = Settings(listener, addresses, rate, drain_seconds(options), options.tls_cert, options.tls_key)
         try:
-            serving = Serving(guard, settings, observer, stamps)
+            serving = Serving(guard, settings, observer, following)
         except OSError as error:
             raise UsageError(f"Cannot use the TLS certificate and its key: {error}") from None
         _announce(guard, options, addresses.resource, listener.getsockname()[1])
         yield guard, serving.run
+
+
+def _require_store(guard: Guard) -> None:
+    try:
+        guard.database.read(standing_rows.version)
+    except StoreError as error:
+        raise StoreError(f"{str(error).rstrip('.')}. Mend that, or name another store with --state.") from None
 
 
 def _listener(host: str, port: int) -> socket.socket:

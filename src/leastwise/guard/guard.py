@@ -111,16 +111,16 @@ class Guard:
     def tokens(self) -> Tokens:
         return Tokens(self.database, self.policy)
 
-    def reload(self, *, digest: str | None = None) -> None:
+    def reload(self, *, check: Callable[[Policy], object] | None = None) -> None:
         """Read the policy and the lock again. Later sessions go by them, and earlier ones keep what they had.
 
         Raises `PolicyError`, and changes nothing, if either is faulty. A server whose settings stay keeps running.
-        With `digest`, a file that no longer has that SHA-256 counts as faulty.
+        `check` is shown the policy before it takes effect, and may raise to keep it out.
         """
         with self._loading:
             policy, faults = read_policy(self._file)
-            if digest not in (None, policy.digest):
-                raise faults.fatal(1, "the policy changed while it was being read", "Load it again.")
+            if check is not None and not faults.found:
+                check(policy)
             before = self._loaded.wiring.upstreams
             self._load(policy, faults, before)
             for name, upstream in before.items():

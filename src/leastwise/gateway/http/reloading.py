@@ -4,13 +4,16 @@ import asyncio
 import hashlib
 import logging
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from leastwise.core import limits
 from leastwise.core.masking import describe
 from leastwise.core.values import printable
 from leastwise.guard.guard import Guard
-from leastwise.policy.faults import PolicyError
+from leastwise.policy.faults import Faults, PolicyError
+from leastwise.policy.model import Policy
 
 logger = logging.getLogger("leastwise")
 
@@ -18,6 +21,14 @@ _POLL_SECONDS = 0.25
 # The first half of a policy may load, and lack a limit that stands in the second.
 _SETTLE_SECONDS = 1.0
 _CUT_SHORT = "it ends in mid-line, as a half-written file does. If it is whole, end it with a line break"
+
+
+@dataclass(frozen=True)
+class Following:
+    stamps: list[object]
+    """From before the guard read its files."""
+    check: Callable[[Policy], None]
+    """What the policy passed at the start. An edit that would keep the next replica from starting is refused."""
 
 
 def stamps_of(policy: Path) -> list[object]:
@@ -32,9 +43,8 @@ def _stamp(path: Path) -> object:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-async def follow_edits(guard: Guard, loaded: list[object]) -> None:
-    """`loaded` are the stamps from before the guard read its files."""
-    path = guard.policy.path
+async def follow_edits(guard: Guard, following: Following) -> None:
+    path, loaded = guard.policy.path, following.stamps
     ended_its_line = _source(path).endswith(b"\n")
     while True:
         await asyncio.sleep(_POLL_SECONDS)
@@ -46,8 +56,8 @@ async def follow_edits(guard: Guard, loaded: list[object]) -> None:
             continue
         loaded, ends_its_line = stamps, source.rstrip(b"\0").endswith(b"\n")
         if source and ended_its_line and not ends_its_line:
-            _report_failure(guard, f"{path}: {_CUT_SHORT}")
-        elif await _reload(guard, hashlib.sha256(source).hexdigest()):
+            _report_failure(guard, [f"{path}: {_CUT_SHORT}"])
+        elif await _reload(guard, hashlib.sha256(source).hexdigest(), following):
             ended_its_line = ends_its_line
 
 
@@ -59,18 +69,24 @@ def _source(path: Path) -> bytes:
         return b""  # Loading it will say why.
 
 
-async def _reload(guard: Guard, digest: str) -> bool:
+async def _reload(guard: Guard, digest: str, following: Following) -> bool:
+    def check(policy: Policy) -> None:
+        if policy.digest != digest:
+            raise Faults(str(policy.path)).fatal(1, "the policy changed while it was being read", "Save it again.")
+        following.check(policy)
+
     try:
-        await asyncio.to_thread(guard.reload, digest=digest)
+        await asyncio.to_thread(guard.reload, check=check)
     except Exception as error:
-        _report_failure(guard, " ".join(str(error).split()) if isinstance(error, PolicyError) else describe(error))
+        faults = error.faults if isinstance(error, PolicyError) else [describe(error)]
+        _report_failure(guard, [str(fault).replace("\n    ", ". ") for fault in faults])
         return False
     fields = {"event": "reloaded", "policy": guard.policy.digest[:12]}
-    logger.info("The policy %s is now in force", fields["policy"], extra={"fields": fields})
+    logger.info("The policy %s and its lock are now in force", fields["policy"], extra={"fields": fields})
     return True
 
 
-def _report_failure(guard: Guard, reason: str) -> None:
-    fields = {"event": "reload_failed", "policy": guard.policy.digest[:12]}
+def _report_failure(guard: Guard, faults: list[str]) -> None:
+    fields = {"event": "reload_failed", "policy": guard.policy.digest[:12], "faults": faults}
     message = "The edit did not load, so the policy %s stays in force: %s"
-    logger.error(message, fields["policy"], printable(reason), extra={"fields": fields})
+    logger.error(message, fields["policy"], printable(" | ".join(faults)), extra={"fields": fields})

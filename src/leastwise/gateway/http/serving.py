@@ -15,7 +15,7 @@ from leastwise.core import limits
 from leastwise.gateway.http.addresses import Addresses
 from leastwise.gateway.http.app import App
 from leastwise.gateway.http.protocol import LimitedProtocol
-from leastwise.gateway.http.reloading import follow_edits
+from leastwise.gateway.http.reloading import Following, follow_edits
 from leastwise.gateway.telemetry import Telemetry
 from leastwise.guard.guard import Guard
 
@@ -41,10 +41,10 @@ class Settings:
 class Serving:
     """Raises OSError if the certificate or its key cannot be used."""
 
-    def __init__(self, guard: Guard, settings: Settings, telemetry: Telemetry | None, stamps: list[object]) -> None:
+    def __init__(self, guard: Guard, settings: Settings, telemetry: Telemetry | None, following: Following) -> None:
         self._guard = guard
         self._settings = settings
-        self._stamps = stamps
+        self._following = following
         self._app = App(guard, settings.addresses, settings.rate, telemetry)
         config = uvicorn.Config(
             _for_pages(self._app, settings.addresses.foreign_origins),
@@ -66,7 +66,11 @@ class Serving:
 
     async def run(self, stopping: Future[None]) -> None:
         to_thread.current_default_thread_limiter().total_tokens = _THREADS
-        chores = [self._app.gateway.changes.watch(), follow_edits(self._guard, self._stamps), self._drain_on(stopping)]
+        chores = [
+            self._app.gateway.changes.watch(),
+            follow_edits(self._guard, self._following),
+            self._drain_on(stopping),
+        ]
         tasks = list(map(asyncio.create_task, chores))
         try:
             await self._server.serve([self._settings.listener])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from leastwise.policy.model import Credentials, Server
 from leastwise.tools.servers.backoff import Backoff
@@ -22,3 +22,7 @@ class Access:
     logins: LoginStore
     starts: Backoff = field(default_factory=Backoff)
     """A server knows nothing of its caller while it starts, so a failure to start holds for all of them."""
+
+
+Key: TypeAlias = tuple[Access, str | None, str | None]
+"""The credentials, then the caller's tenant and id unless the connection is everyone's."""

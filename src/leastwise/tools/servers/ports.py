@@ -8,9 +8,10 @@ from leastwise.core.outcomes import Reply, Stop
 from leastwise.core.values import JsonObject, listing, shorten
 from leastwise.core.world import Run, Use
 from leastwise.policy.lockfile import differing_fields
+from leastwise.tools.servers.access import Key
 from leastwise.tools.servers.failures import Withheld
 from leastwise.tools.servers.slot import Catalogue, Slot
-from leastwise.tools.servers.upstream import Key, Upstream
+from leastwise.tools.servers.upstream import Upstream
 
 LIST_SECONDS = 5.0
 
@@ -20,6 +21,7 @@ class ServerTool:
         self.upstream = upstream
         self._name = name
         self._locked = locked
+        self.locked_at = upstream.locked_since(name, locked)
         self._timeout = timeout
 
     def run(self, request: Run) -> Reply:
@@ -93,7 +95,7 @@ class Gate:
         refusals = []
         for key in dict.fromkeys(self._upstream.key(use.caller, role) for role in use.roles):
             try:
-                return await (self._vouch(key) if use.only_lists else self._check(self._upstream.slot(key)))
+                return await (self._vouch(key) if use.only_lists else self._check_own(key, self._upstream.slot(key)))
             except Stop as refusal:
                 refusals.append(refusal)
         raise refusals[0]
@@ -105,11 +107,20 @@ class Gate:
         finally:
             slot.users -= 1
 
+    async def _check_own(self, key: Key, slot: Slot) -> None:
+        """A process that is older than the tool's lock may be the server as it was before an upgrade."""
+        try:
+            await self._check(slot)
+        except Withheld:
+            if slot.connected_at >= self._tool.locked_at:
+                raise
+            await self._check(self._upstream.successor(key, slot))
+
     async def _vouch(self, key: Key) -> None:
         """Anyone's connection with these credentials will do, and nobody loses theirs for the sake of a list."""
         own, others = self._upstream.find(key), self._upstream.alive_with(key[0])
         if own is not None and own.is_alive:
-            return await self._check(own)
+            return await self._check_own(key, own)
         if others:
             try:
                 return await self._check(max(others, key=lambda slot: slot.current() is not None))

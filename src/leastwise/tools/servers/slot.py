@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from leastwise.core.values import JsonObject, printable
 from leastwise.tools.launch import Launch
-from leastwise.tools.servers.access import Access
+from leastwise.tools.servers.access import Key
 from leastwise.tools.servers.backoff import LONGEST_WAIT_SECONDS, Backoff
 from leastwise.tools.servers.failures import NotDelivered, ServerDown
 
@@ -40,9 +40,11 @@ class Catalogue:
 
 
 class Slot:
-    def __init__(self, access: Access, successor_of: Collection[asyncio.Task[None]] = ()) -> None:
+    def __init__(self, key: Key, successor_of: Collection[asyncio.Task[None]] = ()) -> None:
         """It starts nothing until the tasks of the slot that it replaces have ended."""
-        self.access = access
+        self.access = access = key[0]
+        self._whose = key[1:]
+        self.connected_at = monotonic()
         self.users = 0
         self.used_at = monotonic()
         self.expiry: asyncio.TimerHandle | None = None
@@ -113,6 +115,7 @@ class Slot:
                     await asyncio.wait(self._predecessors)
                     self._predecessors.clear()
                 launch = Launch.of(self.access.server, self.access.credentials)
+                self.connected_at = monotonic()
                 from leastwise.tools.servers.connection import Connection
 
                 # Some older servers exit on a first message that is not `initialize`.

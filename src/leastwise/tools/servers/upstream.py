@@ -6,13 +6,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
-from typing import TypeAlias
 
 from leastwise.core.caller import Caller
 from leastwise.core.values import JsonObject, printable
 from leastwise.policy.model import Server
 from leastwise.tools.background import Background
-from leastwise.tools.servers.access import Access, LoginStore
+from leastwise.tools.servers.access import Access, Key, LoginStore
 from leastwise.tools.servers.failures import PoolFull, ServerDown
 from leastwise.tools.servers.slot import Slot
 
@@ -21,9 +20,6 @@ logger = logging.getLogger("leastwise.servers")
 # Long enough for a call that has passed its gate to arrive.
 _RETIRED_IDLE_SECONDS = 1.0
 _LOOK_FOR_ROOM_SECONDS = 0.05
-
-Key: TypeAlias = tuple[Access, str | None, str | None]
-"""The credentials, then the caller's tenant and id unless the connection is everyone's."""
 
 
 class Upstream:
@@ -35,6 +31,7 @@ class Upstream:
         self._idle_seconds = server.idle_seconds
         self._slots: dict[Key, Slot] = {}
         self._process_id = os.getpid()
+        self._locked: dict[str, tuple[JsonObject | None, float]] = {}
         self._access: dict[str | None, Access] = {}
         for role in (None, *server.by_role):
             credentials = server.credentials(role)
@@ -71,7 +68,7 @@ class Upstream:
             if reason := key[0].starts.reason_to_wait:
                 raise ServerDown(self.server.name, reason)
             stopping = self._make_room() if len(self._slots) >= self._size else set()
-            slot = self._slots[key] = Slot(key[0], stopping)
+            slot = self._slots[key] = Slot(key, stopping)
             self._close_when_idle(key)
         slot.used_at = monotonic()
         return slot
@@ -86,6 +83,19 @@ class Upstream:
                 if monotonic() >= deadline:
                     raise
             await asyncio.sleep(_LOOK_FOR_ROOM_SECONDS)
+
+    def locked_since(self, tool: str, definition: JsonObject | None) -> float:
+        """When the lock began to say this of the tool. Only the loading of a policy calls it."""
+        if tool not in self._locked or self._locked[tool][0] != definition:
+            self._locked[tool] = definition, monotonic()
+        return self._locked[tool][1]
+
+    def successor(self, key: Key, old: Slot) -> Slot:
+        """A new connection takes the place, and the old one ends once its calls have."""
+        if self._slots.get(key) is old:
+            self._slots[key] = Slot(key, _close_once_idle(old))
+            self._close_when_idle(key)
+        return self.slot(key)
 
     async def tools_for(self, role: str | None) -> dict[str, JsonObject]:
         """What the server offers to a role's credentials, or to its own."""
@@ -135,3 +145,12 @@ class Upstream:
             slot.expiry = asyncio.get_running_loop().call_later(left, self._close_when_idle, key)
         else:
             self._slots.pop(key).close()
+
+
+def _close_once_idle(slot: Slot) -> set[asyncio.Task[None]]:
+    if not slot.is_busy:
+        return slot.close()
+    if slot.expiry is not None:
+        slot.expiry.cancel()
+    slot.expiry = asyncio.get_running_loop().call_later(_RETIRED_IDLE_SECONDS, _close_once_idle, slot)
+    return set()
