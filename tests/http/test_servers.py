@@ -1,9 +1,11 @@
 """Servers behind the shared gateway: whose state they hold, and what one that breaks does to the rest."""
 
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import pytest
 
+from leastwise import Caller, PolicyError
 from tests.servers.sites import Remote, policy_on
 from tests.support.clients import code_of
 from tests.support.http import HttpGateway
@@ -63,3 +65,28 @@ def test_a_server_that_floods_its_output_holds_up_no_other_caller(project, strea
         assert code_of(calling.result()) is None
         flood = gateway.stderr.partition("[noisy] x")[2].partition("the end")[0]
     assert "http_refusal" in flood, "the other request waited for the whole flood"
+
+
+def test_a_server_can_be_started_with_a_name_for_its_caller(project):
+    server = MockServer(project, "mock", ["tidy"])
+    entry = server.entry(env={"FILE": "${LEASTWISE_CALLER}.jsonl"}, command=[*server.command, "${LEASTWISE_CALLER}"])
+    lock(project, policy_for(server, ["tidy"], servers={"mock": entry}))
+    server.reset()
+    with HttpGateway(project, env={"LEASTWISE_CALLER": "ignored"}) as gateway:
+        for caller in (Caller("c1", ["user"]), Caller("../c2", ["user"]), Caller("c1", ["user"], "acme")):
+            assert code_of(gateway.plain(gateway.token(caller)).call("tidy")) is None
+    names = [sha256(it).hexdigest()[:32] for it in (b'[null, "c1"]', b'[null, "../c2"]', b'["acme", "c1"]')]
+    started = [(start["env"]["FILE"], start["arguments"]) for start in server.logged("start")]
+    assert started == [(f"{name}.jsonl", [name]) for name in names]
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"command": ["notes", "${LEASTWISE_CALLER}"], "sandbox": "none", "shared": True},
+        {"url": "https://example.com/${LEASTWISE_CALLER}"},
+    ],
+)
+def test_a_name_for_the_caller_is_refused_where_it_has_no_value(project, entry):
+    with pytest.raises(PolicyError, match="has no value for this server"):
+        project.guard({"servers": {"notes": entry}, "roles": {"user": {"tools": []}}})

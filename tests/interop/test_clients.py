@@ -209,3 +209,17 @@ def test_no_policy_can_offer_those_tools_though_the_server_has_them(project):
     locking = project.run("lock")
     assert locking.returncode == 2
     assert [tool for tool in SIDE_DOORS if f"has no tool `{tool}`" not in locking.stderr] == []
+
+
+def test_each_caller_can_have_a_memory_of_their_own_that_outlasts_the_gateway(project):
+    command, _ = memory(project)
+    env = {"MEMORY_FILE_PATH": f"{project.folder}/${{LEASTWISE_CALLER}}.jsonl"}
+    tools = {tool: {"server": "memory", "effect": "write"} for tool in ("create_entities", "read_graph")}
+    servers = {"memory": {"command": command, "env": env, "sandbox": "none"}}
+    project.write_policy({"servers": servers, "tools": tools, "roles": {"user": {"tools": "*"}}})
+    assert project.run("lock").returncode == 0
+    with HttpGateway(project) as gateway:
+        assert code_of(gateway.plain().call("create_entities", entity("private"))) is None
+    with HttpGateway(project) as gateway:
+        graphs = [gateway.plain(gateway.token(caller)).call("read_graph") for caller in ("c1", "c2")]
+    assert [(code_of(graph), "private" in str(graph)) for graph in graphs] == [(None, True), (None, False)]

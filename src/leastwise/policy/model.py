@@ -76,6 +76,8 @@ class Server:
     by_role: Mapping[str, Credentials]
     """Each already laid over the server's own."""
     shared: bool
+    knows_caller: bool
+    """Whether it is started with `${LEASTWISE_CALLER}`."""
     pool_size: int
     idle_seconds: float
     line: int = field(compare=False)

@@ -14,6 +14,7 @@ from leastwise.policy.urls import is_exposed, url_problem
 from leastwise.policy.yaml_nodes import Node
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+CALLER_VARIABLE = "LEASTWISE_CALLER"
 
 
 def read_servers(
@@ -58,14 +59,16 @@ class _ServerReader:
         by_role = {role: credentials.laid_over(own, self._role_keys(role), role) for role in self.roles}
         pool = read.mapping(keys.get("pool"), "`pool`", vocabulary.POOL)
         idle = read.duration(pool.get("idle"), "`idle`")
+        command, url = self._command(), self._url(insecure) if self._is_remote else None
         return Server(
             name=self._name,
-            command=self._command(),
-            url=self._url(insecure) if self._is_remote else None,
+            command=command,
+            url=url,
             insecure=insecure,
             own=own,
             by_role=by_role,
             shared=shared,
+            knows_caller=self._knows_caller(shared),
             pool_size=self._pool_size(pool.get("max"), shared),
             idle_seconds=idle / times.SECOND if idle else limits.POOL_IDLE_SECONDS,
             line=self._line,
@@ -114,6 +117,13 @@ class _ServerReader:
             hint = "Remove it. It only allows plain http beyond loopback, and never turns off certificate checks."
             self._read.faults.add(self._keys["insecure"].line, "`insecure` changes nothing for this `url`", hint)
         return url
+
+    def _knows_caller(self, shared: bool) -> bool:
+        line = self._variables.pop(CALLER_VARIABLE, None)
+        if line is not None and (shared or self._is_remote):
+            hint = "It is for a server that has a `command` and is not `shared`."
+            self._read.faults.add(line, f"`${{{CALLER_VARIABLE}}}` has no value for this server", hint)
+        return line is not None
 
     def _pool_size(self, node: Node | None, shared: bool) -> int:
         if node is None:

@@ -1,5 +1,7 @@
 """A server's settings with their variables filled in, and the secrets among them."""
 
+import hashlib
+import json
 import os
 import re
 import sys
@@ -9,7 +11,7 @@ from dataclasses import dataclass
 from leastwise.policy.credential_reader import HEADER_VALUE
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Credentials, Server
-from leastwise.policy.server_reader import VARIABLE
+from leastwise.policy.server_reader import CALLER_VARIABLE, VARIABLE
 from leastwise.policy.urls import url_problem
 
 _BASE_ENVIRONMENT = (
@@ -37,13 +39,13 @@ class Launch:
     secrets: list[str]
 
     @staticmethod
-    def of(server: Server, credentials: Credentials) -> "Launch":
+    def of(server: Server, credentials: Credentials, whose: tuple[str | None, str | None] = (None, None)) -> "Launch":
         """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
         variables = _variables_for(server, credentials)
         if unset := _unset(variables):
             raise LookupError(f"the environment variable {unset[0]} is not set")
-        command = [expanded(part) for part in server.command]
-        declared = {name: expanded(value) for name, value in credentials.env.items()}
+        command = [expanded(_for_caller(part, whose)) for part in server.command]
+        declared = {name: expanded(_for_caller(value, whose)) for name, value in credentials.env.items()}
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         url = None if server.url is None else expanded(server.url)
         if url is not None and (problem := url_problem(url, insecure=server.insecure)):
@@ -54,6 +56,12 @@ class Launch:
         values += [secret for value in headers.values() for secret in secrets_in_header(value)]
         passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
         return Launch(command, base | declared, url, headers, lines_of(values) + passwords)
+
+
+def _for_caller(setting: str, tenant_and_id: tuple[str | None, str | None]) -> str:
+    """A digest is safe in a path or an argument, whatever the id. Files are named by it, so it must never change."""
+    digest = hashlib.sha256(json.dumps(tenant_and_id).encode()).hexdigest()[:32]
+    return setting.replace(f"${{{CALLER_VARIABLE}}}", digest)
 
 
 def _header(name: str, setting: str) -> str:
@@ -72,7 +80,8 @@ def _variables_for(server: Server, credentials: Credentials) -> dict[str, int]:
     settings = [*server.command, server.url or "", *credentials.env.values(), *credentials.headers.values()]
     if credentials.login and (client := credentials.login.client):
         settings += client.issuer, client.id, client.secret or ""
-    return {name: server.variables[name] for setting in settings for name in VARIABLE.findall(setting)}
+    names = (name for setting in settings for name in VARIABLE.findall(setting))
+    return {name: server.variables[name] for name in names if name != CALLER_VARIABLE}
 
 
 def lines_of(secrets: list[str]) -> list[str]:

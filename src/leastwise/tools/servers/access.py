@@ -21,7 +21,7 @@ class Access:
     folder: Path
     logins: LoginStore
     starts: Backoff = field(default_factory=Backoff)
-    """A server knows nothing of its caller while it starts, so a failure to start holds for all of them."""
+    """A failure to start holds for all callers, unless the server is told whose it is."""
 
 
 Key: TypeAlias = tuple[Access, str | None, str | None]

@@ -54,6 +54,7 @@ class Slot:
         self._serving: set[asyncio.Task[None]] = set()
         longest = _LONGEST_SHARED_WAIT_SECONDS if access.server.shared else LONGEST_WAIT_SECONDS
         self._crashes = Backoff(longest, first_is_free=True)
+        self._starts = Backoff() if access.server.knows_caller else access.starts
 
     @property
     def is_busy(self) -> bool:
@@ -109,12 +110,12 @@ class Slot:
                     with suppress(NotDelivered):
                         return await self._list(connection)
                     connection.over.set()
-                elif reason := self._crashes.reason_to_wait or self.access.starts.reason_to_wait:
+                elif reason := self._crashes.reason_to_wait or self._starts.reason_to_wait:
                     return reason
                 if self._predecessors:
                     await asyncio.wait(self._predecessors)
                     self._predecessors.clear()
-                launch = Launch.of(self.access.server, self.access.credentials)
+                launch = Launch.of(self.access.server, self.access.credentials, self._whose)
                 self.connected_at = monotonic()
                 from leastwise.tools.servers.connection import Connection
 
@@ -125,12 +126,12 @@ class Slot:
                         break
                 assert connection is not None
                 catalogue = await self._list(connection)
-                self.access.starts.reset()
+                self._starts.reset()
                 return catalogue
         except Exception as error:
             reason = _reason(error, connection)
             has_worked = connection is not None and connection.has_listed
-            (self._crashes if has_worked else self.access.starts).fail(reason)
+            (self._crashes if has_worked else self._starts).fail(reason)
             if connection is not None:
                 connection.over.set()
             return reason
