@@ -90,3 +90,17 @@ def test_a_server_can_be_started_with_a_name_for_its_caller(project):
 def test_a_name_for_the_caller_is_refused_where_it_has_no_value(project, entry):
     with pytest.raises(PolicyError, match="has no value for this server"):
         project.guard({"servers": {"notes": entry}, "roles": {"user": {"tools": []}}})
+
+
+def test_the_log_says_whose_call_failed_was_refused_or_waits(project):
+    server = MockServer(project, "mock", ["tidy", "wire"])
+    roles = {"user": {"tools": "*"}, "manager": {"tools": []}}
+    lock(project, policy_for(server, {"tidy": {}, "wire": {"ask": {"approvers": ["manager"]}}}, roles=roles))
+    server.script("tidy", {"error": {"code": -32603, "message": "broken"}})
+    with HttpGateway(project) as gateway:
+        client = gateway.plain()
+        client.call("tidy"), client.call("tidy", {"odd": 1}), client.call("wire")
+    lines = [gateway.logged(event)[0] for event in ("outcome", "call", "pending")]
+    whose = [(line["caller"], line["roles"], line["tool"]) for line in lines]
+    assert whose == [("c1", ["user"], tool) for tool in ("tidy", "tidy", "wire")]
+    assert "holds no tools" not in gateway.stderr

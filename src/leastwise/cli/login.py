@@ -65,7 +65,8 @@ def _server_with_login(policy: Policy, name: str, role: str | None) -> Server:
     server = policy.servers[name]
     owners = {it.login.role for it in (server.own, *server.by_role.values()) if it.login}
     if not owners:
-        raise UsageError(f"The server `{name}` takes no login. If it has a `url`, add `auth: oauth` beside it.")
+        hint = "Add `auth: oauth` beside its `url`." if server.url else "It gets its credentials from `env`."
+        raise UsageError(f"The server `{name}` takes no login. {hint}")
     if role not in owners:
         choices = sorted(f"--role {owner}" if owner else "no --role" for owner in owners)
         raise UsageError(f"`{role or name}` has no `auth: oauth` of its own. Give {' or '.join(choices)}.")

@@ -19,14 +19,15 @@ class _AsJson(logging.Formatter):
         return json.dumps(line, default=str)
 
 
-def log_to_stderr(*, as_json: bool = False, others_too: bool = False) -> None:
-    """With `others_too`, the warnings of the libraries that we use take the same form."""
+def log_to_stderr(*, as_json: bool = False, as_service: bool = False) -> None:
+    """A service's lines are timed, and the warnings of the libraries that we use take the same form."""
+    plain = "%(asctime)s %(levelname)s %(message)s" if as_service else "leastwise: %(message)s"
     handler = logging.StreamHandler()
-    handler.setFormatter(_AsJson() if as_json else logging.Formatter("leastwise: %(message)s"))
+    handler.setFormatter(_AsJson() if as_json else logging.Formatter(plain))
     logger = logging.getLogger("leastwise")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
     logging.getLogger("leastwise.servers").setLevel(logging.WARNING)
-    if others_too:
+    if as_service:
         logging.getLogger().handlers = [handler]
         logging.captureWarnings(True)

@@ -117,7 +117,7 @@ def open_session(options: Options, conversation: str | None = None) -> Iterator[
         for role in session.caller.roles:
             if role not in guard.policy.roles:
                 warn(f"The policy has no role `{role}`, so it holds nothing. {suggest(role, guard.policy.roles)}")
-            elif not guard.policy.roles[role].tools and not guard.policy.roles[role].grantable:
+            elif guard.policy.is_idle(guard.policy.roles[role]):
                 warn(f"The role `{role}` holds no tools.")
         yield guard, session
 

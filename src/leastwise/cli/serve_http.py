@@ -60,7 +60,7 @@ def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[
 
     if options.tls_key and not options.tls_cert:
         raise UsageError("--tls-key needs --tls-cert.")
-    log_to_stderr(as_json=options.log == "json" or not (options.log or sys.stderr.isatty()), others_too=True)
+    log_to_stderr(as_json=options.log == "json" or not (options.log or sys.stderr.isatty()), as_service=True)
     with ExitStack() as stack:
         try:
             observer = stack.enter_context(telemetry.from_environment())
@@ -106,13 +106,13 @@ def _addresses(options: Options, port: int) -> Addresses:
 def _announce(guard: Guard, options: Options, url: str, port: int) -> None:
     policy = guard.policy
     for role in policy.roles.values():
-        if not role.tools and not role.grantable:
+        if policy.is_idle(role):
             logger.warning("The role `%s` holds no tools.", role.name)
     if is_everywhere(host_and_port(options.http)[0]) and not options.url:
         logger.warning("Only requests for localhost will be served. Give the name that clients use in --url.")
     if is_exposed(url):
         logger.warning("Tokens will cross the network in plain text. Use --tls-cert, or a proxy that adds TLS.")
     whose = f"a JWT from {policy.identity.issuer}, or " if policy.identity else ""
-    fields = {"event": "serving", "url": url, "port": port, "policy": policy.digest[:12]}
-    message = "Serving %s. Each request needs %sa token from `leastwise tokens create`."
-    logger.info(message, url, whose, extra={"fields": fields})
+    fields = {"event": "serving", "url": url, "port": port, "policy": policy.digest[:12], "store": guard.database.name}
+    message = "Serving %s, with the store %s. Each request needs %sa token from `leastwise tokens create`."
+    logger.info(message, url, guard.database.name, whose, extra={"fields": fields})

@@ -10,11 +10,20 @@ from leastwise.cli.operating import (
     open_or_create_store,
     open_store,
 )
-from leastwise.cli.options import Commands, Options, add_caller, add_command, add_group, caller_of, policy_file
+from leastwise.cli.options import (
+    Commands,
+    Options,
+    UsageError,
+    add_caller,
+    add_command,
+    add_group,
+    caller_of,
+    policy_file,
+)
 from leastwise.cli.output import say, say_json, say_json_array, say_line, warn
 from leastwise.core.times import as_text, read_duration
 from leastwise.core.values import JsonObject, listing, to_json, visible
-from leastwise.guard.tokens import DEFAULT_TTL, Tokens
+from leastwise.guard.tokens import DEFAULT_TTL, TokenError, Tokens
 from leastwise.policy.load import read_policy
 from leastwise.store.operations import one_line
 from leastwise.store.token_rows import Token
@@ -49,7 +58,10 @@ def run_create(options: Options) -> int:
         policy, faults = read_policy(policy_file(options))
         faults.raise_if_any()
         tokens = Tokens(database, policy)
-        token = tokens.create(caller, agent=options.agent, ttl=options.ttl, note=options.note, by=by)
+        try:
+            token = tokens.create(caller, agent=options.agent, ttl=options.ttl, note=options.note, by=by)
+        except TokenError as error:
+            raise UsageError(error) from None
     if options.json:
         say_json({"token": token.secret} | _document(token))
     else:

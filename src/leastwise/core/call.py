@@ -110,7 +110,7 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
     status: Status = "ok" if code is None else "error"
     outcome = {"event": "outcome", "tool": tool, **_ending(status, code, cause, hidden)} if code else RAN_WELL
     try:  # noqa: SIM105
-        yield audit, Entry(outcome, ruling.receipt)
+        yield audit, Entry(outcome, ruling.receipt, party.identity)
     except Exception:
         pass  # The tool has acted, so its result is owed even if the store is now down.
     return Result(status, code, reply)

@@ -59,6 +59,8 @@ class Entry(Tidying):
 
     body: JsonObject
     answers: object = None
+    identity: JsonObject | None = None
+    """Whose call an outcome ends, for the log. The record has that in the call's own row."""
 
 
 @dataclass(slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from leastwise.core.ownership import Ownership
@@ -183,6 +184,15 @@ class Policy:
     @property
     def lock_path(self) -> Path:
         return self.folder / "leastwise.lock"
+
+    def is_idle(self, role: Role) -> bool:
+        """Whether it has no part at all: no tool, none to be granted, and no call to approve."""
+        return not (role.tools or role.grantable or role.name in self._approvers)
+
+    @cached_property
+    def _approvers(self) -> set[str]:
+        asks = (rule.layer.ask for tool in self.tools for rule in self.rules(tool))
+        return {role for ask in asks if ask for role in ask.approvers}
 
     def rules_for(self, tool: str, role: Role) -> tuple[Rule, ...]:
         return self.tools[tool].rule, *role.narrow.get(tool, ())

@@ -18,6 +18,8 @@ logger = logging.getLogger("leastwise")
 Receipt: TypeAlias = tuple[Position, Allowance]
 """What the ledger gives a call for its outcome: the row that it answers, and whose room it takes."""
 
+_LOGGED_FIELDS = ("event", "caller", "roles", "tenant", "agent", "tool", "status", "code")
+
 
 class Audit:
     def __init__(self, database: Database) -> None:
@@ -42,7 +44,7 @@ class Audit:
         elif not self.floods.keeps(entry.body, len(text)):
             return None
         if "cause" in entry.body:
-            _log(entry.body)
+            _log((entry.identity or {}) | entry.body)
         return (
             None if self._database.append_alone(text, answers) else partial(chain.append, entry=text, answers=answers)
         )
@@ -67,6 +69,6 @@ def _log(body: JsonObject) -> None:
     level = logging.WARNING if is_failure else logging.INFO
     if logger.isEnabledFor(level):
         line = f" (policy line {body['line']})" if body.get("line") else ""
-        fields = {key: body.get(key) for key in ("event", "caller", "tenant", "agent", "tool", "status", "code")}
+        fields = {key: body.get(key) for key in _LOGGED_FIELDS}
         text = printable(f"{body['tool']}: {body['code']}: {body['cause']}{line}")
         logger.log(level, "%s", text, extra={"fields": fields})

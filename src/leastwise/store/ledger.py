@@ -85,7 +85,9 @@ class Ledger:
         if books.ended_a_grant:
             self._database.announce_change()
         if ruling.opened:
-            logger.info("%s: approval_required: %s is pending", admission.held.name, ruling.opened.id)
+            tool, approval = admission.held.name, ruling.opened.id
+            fields = {"event": "pending", **admission.party.identity, "tool": tool, "approval": approval}
+            logger.info("%s: approval_required: %s is pending", tool, approval, extra={"fields": fields})
             self._announce(ruling.opened)
         return ruling
 
