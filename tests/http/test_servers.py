@@ -94,7 +94,7 @@ def test_a_name_for_the_caller_is_refused_where_it_has_no_value(project, entry):
 
 def test_the_log_says_whose_call_failed_was_refused_or_waits(project):
     server = MockServer(project, "mock", ["tidy", "wire"])
-    roles = {"user": {"tools": "*"}, "manager": {"tools": []}}
+    roles = {"user": {"tools": ["tidy", "wire"]}, "manager": {"tools": []}}
     lock(project, policy_for(server, {"tidy": {}, "wire": {"ask": {"approvers": ["manager"]}}}, roles=roles))
     server.script("tidy", {"error": {"code": -32603, "message": "broken"}})
     with HttpGateway(project) as gateway:

@@ -44,10 +44,10 @@ async def test_json_holds_the_token_only_when_it_is_made(door):
 @pytest.mark.parametrize(
     ("sections", "words", "status", "advice"),
     [
-        ({}, (*CREATE, "--role", "biling"), 1, "Did you mean `billing`?"),
-        ({}, (*CREATE, "--agent", "helpdesk"), 1, "Declare it under `agents`"),
-        (AGENTS, (*CREATE, "--agent", "helpdsk"), 1, "Did you mean `helpdesk`?"),
-        (AGENTS, CREATE, 1, "(--agent). Choose from: helpdesk, reports."),
+        ({}, (*CREATE, "--role", "biling"), 2, "Did you mean `billing`?"),
+        ({}, (*CREATE, "--agent", "helpdesk"), 2, "Declare it under `agents`"),
+        (AGENTS, (*CREATE, "--agent", "helpdsk"), 2, "Did you mean `helpdesk`?"),
+        (AGENTS, CREATE, 2, "(--agent). Choose from: helpdesk, reports."),
         ({}, (*CREATE, "--ttl", "never"), 2, "not a duration"),
         ({}, ("tokens", "revoke"), 2, "--caller"),
         ({}, ("tokens", "revoke", "tk-0"), 1, "no state store"),

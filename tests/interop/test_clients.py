@@ -216,7 +216,7 @@ def test_each_caller_can_have_a_memory_of_their_own_that_outlasts_the_gateway(pr
     env = {"MEMORY_FILE_PATH": f"{project.folder}/${{LEASTWISE_CALLER}}.jsonl"}
     tools = {tool: {"server": "memory", "effect": "write"} for tool in ("create_entities", "read_graph")}
     servers = {"memory": {"command": command, "env": env, "sandbox": "none"}}
-    project.write_policy({"servers": servers, "tools": tools, "roles": {"user": {"tools": "*"}}})
+    project.write_policy({"servers": servers, "tools": tools, "roles": {"user": {"tools": list(tools)}}})
     assert project.run("lock").returncode == 0
     with HttpGateway(project) as gateway:
         assert code_of(gateway.plain().call("create_entities", entity("private"))) is None

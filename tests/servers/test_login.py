@@ -141,7 +141,7 @@ def test_a_login_that_is_declined_fails(project, issuer, crm, log_in, capsys):
 
 @pytest.mark.parametrize(
     ("words", "advice"),
-    [(["crn"], "Did you mean `crm`?"), (["crm", "--role", "user"], "Give no --role"), (["plain"], "add `auth: oauth`")],
+    [(["crn"], "Did you mean `crm`?"), (["crm", "--role", "user"], "Give no --role"), (["plain"], "Add `auth: oauth`")],
 )
 def test_a_login_that_nothing_would_use_is_a_mistake(project, words, advice):
     url = "http://127.0.0.1:1/mcp"
