@@ -78,8 +78,9 @@ def test_the_list_follows_a_grants_start_and_end(gateway, end):
 
 
 def test_the_client_is_told_when_a_second_grant_widens_the_schema(gateway):
-    _, _, guard, tools_once_told = gateway
+    client, _, guard, tools_once_told = gateway
     session = guard.session(ME)
+    assert "pay" not in client.tools()  # A client that has not yet listed has nothing to be told of.
     with session.grant("pay", ttl="1h", reason="a ticket", args={"amount": {"max": 5}}):
         narrow = tools_once_told()["pay"].input_schema
         with session.grant("pay", ttl="1h", reason="a ticket", args={"amount": {"max": 50}}):
