@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import need
+from tests.support.programs import NPM_PROGRAMS, need
 
 ROOT = Path(__file__).parent.parent
 FIRST_SCREEN, GATEWAY, APPROVALS, *_ = (ROOT / "README.md").read_text(encoding="utf-8").split("\n## ")
-PROGRAMS = [Path(sys.executable).parent, ROOT / "tests" / "node" / "node_modules" / ".bin"]
+PROGRAMS = [Path(sys.executable).parent, NPM_PROGRAMS]
 
 
 def follow(section, project):

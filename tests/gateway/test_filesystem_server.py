@@ -9,9 +9,9 @@ from mcp.types import ListRootsResult, Root
 
 from tests.support.clients import ERAS, code_of, sdk_client, text_of
 from tests.support.mocks import lock
-from tests.support.programs import need
+from tests.support.programs import NPM_PROGRAMS, need
 
-SERVER = Path(__file__).parents[1] / "node/node_modules/.bin/mcp-server-filesystem"
+SERVER = NPM_PROGRAMS / "mcp-server-filesystem"
 PRIVATE = "private-marker"
 
 POLICY = """

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from leastwise import Caller
+from leastwise.gateway.http import reloading
 from tests.http.office import Office, policy
 from tests.support.clients import LineClient, code_of
 from tests.support.http import FORMS, HttpGateway
@@ -136,6 +137,16 @@ def test_an_edit_that_would_stop_the_next_start_is_refused(project):
         needy = policy_for(server, ["tidy"], version=1, servers={"mock": server.entry(env={"A": "${NEVER_SET}"})})
         assert "NEVER_SET" in edit(project, gateway, json.dumps(needy) + "\n", "reload_failed")["message"]
         assert code_of(gateway.plain().call("tidy")) is None
+
+
+@pytest.mark.anyio
+async def test_a_policy_that_changes_between_settling_and_loading_is_kept_out(project):
+    guard, checked = project.guard({"roles": {"user": {"tools": []}}}), []
+    settled, following = guard.policy.digest, reloading.Following([], checked.append)
+    assert await reloading._reload(guard, settled, following)
+    project.write_policy({"roles": {"admin": {"tools": []}}})
+    assert not await reloading._reload(guard, settled, following)
+    assert (list(guard.policy.roles), len(checked)) == (["user"], 1)
 
 
 def test_over_stdio_an_edit_waits_for_the_next_start(project, gateway, office):

@@ -1,14 +1,10 @@
 """The programs that `make test` installs with npm."""
 
-from pathlib import Path
-
-from tests.support.programs import need
-
-PROGRAMS = Path(__file__).parents[1] / "node/node_modules/.bin"
+from tests.support.programs import NPM_PROGRAMS, need
 
 
 def installed(name):
-    return need(str(PROGRAMS / name), "install Node.js and npm, and run `make test`")
+    return need(str(NPM_PROGRAMS / name), "install Node.js and npm, and run `make test`")
 
 
 def node(*words):

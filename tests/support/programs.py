@@ -2,8 +2,11 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+
+NPM_PROGRAMS = Path(__file__).parents[1] / "node/node_modules/.bin"
 
 
 def need(program, how_to_get_it):

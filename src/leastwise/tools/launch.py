@@ -28,6 +28,7 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 
 # Masking a setting such as `1` or `info` would garble messages and protect nothing.
 _SHORTEST_SECRET = 6
+_CALLER = f"${{{CALLER_VARIABLE}}}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,8 +45,9 @@ class Launch:
         variables = _variables_for(server, credentials)
         if unset := _unset(variables):
             raise LookupError(f"the environment variable {unset[0]} is not set")
-        command = [expanded(_for_caller(part, whose)) for part in server.command]
-        declared = {name: expanded(_for_caller(value, whose)) for name, value in credentials.env.items()}
+        digest = _digest_of(whose)
+        command = [expanded(part.replace(_CALLER, digest)) for part in server.command]
+        declared = {name: expanded(value.replace(_CALLER, digest)) for name, value in credentials.env.items()}
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         url = None if server.url is None else expanded(server.url)
         if url is not None and (problem := url_problem(url, insecure=server.insecure)):
@@ -58,10 +60,9 @@ class Launch:
         return Launch(command, base | declared, url, headers, lines_of(values) + passwords)
 
 
-def _for_caller(setting: str, tenant_and_id: tuple[str | None, str | None]) -> str:
+def _digest_of(tenant_and_id: tuple[str | None, str | None]) -> str:
     """A digest is safe in a path or an argument, whatever the id. Files are named by it, so it must never change."""
-    digest = hashlib.sha256(json.dumps(tenant_and_id).encode()).hexdigest()[:32]
-    return setting.replace(f"${{{CALLER_VARIABLE}}}", digest)
+    return hashlib.sha256(json.dumps(tenant_and_id).encode()).hexdigest()[:32]
 
 
 def _header(name: str, setting: str) -> str:

@@ -44,7 +44,7 @@ async def log_in(access: Access, port: int) -> tuple[str, ...]:
         advice = "Register one there for http://127.0.0.1/callback, and give the server its `client_id` and `issuer`"
         raise ServerError(f"{error.issuer} does not let clients register themselves. {advice}") from None
     except OAuthError as error:
-        raise ServerError(mask_text(_with_cause(error), launch.secrets)) from None
+        raise _failure(error, launch) from None
 
 
 async def forget(access: Access) -> tuple[bool, bool]:
@@ -54,11 +54,12 @@ async def forget(access: Access) -> tuple[bool, bool]:
     try:
         return await auth.get_tokens() is not None, await auth.delete_tokens()
     except OAuthError as error:
-        raise ServerError(mask_text(_with_cause(error), launch.secrets)) from None
+        raise _failure(error, launch) from None
 
 
-def _with_cause(error: OAuthError) -> str:
-    return f"{error} ({describe(error.__cause__)})" if error.__cause__ else str(error)
+def _failure(error: OAuthError, launch: Launch) -> ServerError:
+    text = f"{error} ({describe(error.__cause__)})" if error.__cause__ else str(error)
+    return ServerError(mask_text(text, launch.secrets))
 
 
 def explained(error: OAuthError, access: Access) -> str:
