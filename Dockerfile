@@ -1,12 +1,12 @@
 # The shared gateway. docs/deployment.md says how to add your policy and servers.
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY requirements/dev.txt ./pins.txt
 COPY src ./src
 RUN python -m venv /opt/leastwise && /opt/leastwise/bin/pip install --no-cache-dir -c pins.txt ".[postgres,otel]"
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 # Servers start children of their own, which process 1 must reap.
 RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 leastwise

@@ -1,12 +1,14 @@
 UV := $(or $(shell command -v uv),$(CURDIR)/.tools/bin/uv)
-PIN := $(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+PIN := $(UV) pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate
 
 .PHONY: demo test lint bench pins
 
 demo: .venv/.base
 	@.venv/bin/leastwise demo
 
+# The tests start hundreds of processes, each of which would compile everything anew where Python writes no bytecode.
 test: .venv/.dev tests/node/node_modules
+	@.venv/bin/python -m compileall -q src
 	UV=$(UV) .venv/bin/pytest -n auto
 
 lint: .venv/.dev
@@ -34,7 +36,7 @@ $(CURDIR)/.tools/bin/uv:
 	@touch $@
 
 .venv/.dev: pyproject.toml requirements/dev.txt | .venv $(UV)
-	$(UV) pip install --quiet --python .venv -r requirements/dev.txt -e .
+	$(UV) pip install --quiet --compile-bytecode --python .venv -r requirements/dev.txt -e .
 	@touch $@
 
 .venv-bench/.ready: pyproject.toml requirements/bench.txt | .venv-bench $(UV)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from statistics import median
 from tempfile import TemporaryFile
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import psutil
 
@@ -23,11 +23,10 @@ MODERN_META = {
 }
 INITIALIZED = {"jsonrpc": "2.0", "method": "notifications/initialized"}
 
-Json = dict[str, Any]
-Answer = TypeVar("Answer")
+type Json = dict[str, Any]
 
 
-class Client(ABC, Generic[Answer]):
+class Client[Answer](ABC):
     """Messages are encoded before the clock starts, and answers are decoded and checked once it has stopped."""
 
     def __init__(self, process: subprocess.Popen[bytes], protocol: str) -> None:

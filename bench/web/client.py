@@ -18,7 +18,7 @@ from bench.web.connection import HOST, PATIENCE, Connection, Response
 # uvicorn closes a connection that has been idle for five seconds, as one may be while others are timed.
 IDLE_SECONDS = 2
 
-Headers = dict[str, str]
+type Headers = dict[str, str]
 
 
 class HttpClient(Client[Response]):
@@ -97,7 +97,7 @@ class HttpClient(Client[Response]):
                 selector.register(connection.socket, EVENT_READ, connection)
 
             start = perf_counter()
-            responses = list(map(Connection.send, connections, requests))
+            responses = list(map(Connection.send, connections, requests, strict=False))
             while selector.get_map():
                 if not (ready := selector.select(PATIENCE)):
                     raise WrongAnswer(f"{self._process.args} stopped answering")

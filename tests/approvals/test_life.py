@@ -63,7 +63,7 @@ class Life:
 
 
 @pytest.mark.parametrize("event", EVENTS)
-@pytest.mark.parametrize("state", get_args(State))
+@pytest.mark.parametrize("state", get_args(State.__value__))
 def test_each_event_leads_where_the_table_says(project, clock, state, event):
     life = Life(project, clock, state)
     with suppress(ApprovalError):

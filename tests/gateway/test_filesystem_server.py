@@ -9,7 +9,7 @@ from mcp.types import ListRootsResult, Root
 
 from tests.support.clients import ERAS, code_of, sdk_client, text_of
 from tests.support.mocks import lock
-from tests.support.programs import NPM_PROGRAMS, need
+from tests.support.programs import NPM_PROGRAMS, need, need_node
 
 SERVER = NPM_PROGRAMS / "mcp-server-filesystem"
 PRIVATE = "private-marker"
@@ -62,7 +62,7 @@ OTHER_TOOLS = {
 
 @pytest.fixture(scope="module")
 def folder(shared):
-    need("node", "install Node.js 20 or later")
+    need_node()
     need(str(SERVER), "run `make test`, which installs it with npm")
     for name in ("reports/q1.txt", "reports/2026/año uno.txt", "archive/q1.txt"):
         shared.write(name, "Sales are up.")

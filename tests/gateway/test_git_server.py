@@ -1,16 +1,14 @@
 """The reference git server, which may itself reach any repository, held to one of two."""
 
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.clients import ERAS, code_of, sdk_client, text_of
 from tests.support.mocks import lock
-from tests.support.programs import need
+from tests.support.programs import git_server
 
-SERVER = [sys.executable, "-m", "mcp_server_git"]
 TOOLS = {
     "git_status": {},
     "git_diff_unstaged": {},
@@ -50,14 +48,14 @@ def on_disk(repository):
 
 @pytest.fixture(scope="module")
 def folder(shared):
-    need("git", "install git")
+    server = git_server()
     make_repository(shared, "app")
     make_repository(shared, "app-private")
     (shared.folder / "app/link").symlink_to("../app-private")
     rule = {"server": "git", "effect": "write", "args": {"repo_path": {"under": ["./app"]}}}
     add = rule | {"args": rule["args"] | {"files": {"each": {"matches": r"[a-z]+\.txt"}}}}
     policy = {
-        "servers": {"git": {"command": SERVER, "sandbox": "none"}},
+        "servers": {"git": {"command": server, "sandbox": "none"}},
         "tools": {"git_add": add},
         "sets": {"repository": rule | {"tools": [name for name in TOOLS if name != "git_add"]}},
         "roles": {"user": {"tools": ["repository", "git_add"]}},

@@ -1,6 +1,6 @@
 """The programs that `make test` installs with npm."""
 
-from tests.support.programs import NPM_PROGRAMS, need
+from tests.support.programs import NPM_PROGRAMS, need, need_node
 
 
 def installed(name):
@@ -8,5 +8,4 @@ def installed(name):
 
 
 def node(*words):
-    """A command for Node 22, whichever version the system has. The conformance suite starts on none older."""
-    return [installed("node"), *map(str, words)]
+    return [need_node(), *map(str, words)]

@@ -2,7 +2,6 @@
 
 import base64
 import subprocess
-import sys
 from uuid import uuid4
 
 import pytest
@@ -11,7 +10,7 @@ from tests.interop.clients import ANSWER, CLIENTS, Driver
 from tests.interop.node import installed, node
 from tests.support.clients import VERSIONS, code_of, sdk_client
 from tests.support.http import HttpGateway
-from tests.support.programs import need
+from tests.support.programs import git_server
 from tests.support.project import Project
 
 GRAPH = "memory://knowledge-graph"
@@ -50,11 +49,10 @@ def entity(name, kind="note"):
 
 @pytest.fixture(scope="module")
 def team(tmp_path_factory):
-    need("git", "install git")
     project = Project(tmp_path_factory.mktemp("project").resolve())
     servers = {
         "fs": {"command": node(installed("mcp-server-filesystem"), ".")},
-        "git": {"command": [sys.executable, "-m", "mcp_server_git"]},
+        "git": {"command": git_server()},
         "memory": dict(zip(("command", "env"), memory(project), strict=True)),
         "everything": {"command": everything()},
     }

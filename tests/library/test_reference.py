@@ -18,4 +18,4 @@ def test_its_example_runs(project):
 
 
 def test_it_explains_every_code():
-    assert [code for code in get_args(Code) if f"\n| `{code}` |" not in PAGE] == []
+    assert [code for code in get_args(Code.__value__) if f"\n| `{code}` |" not in PAGE] == []

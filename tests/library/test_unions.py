@@ -21,12 +21,12 @@ class Eq(BaseModel):
 
 class And(BaseModel):
     op: Literal["and"]
-    of: "list[And | Or | Eq]"
+    of: list[And | Or | Eq]
 
 
 class Or(BaseModel):
     op: Literal["or"]
-    of: "list[And | Or | Eq]"
+    of: list[And | Or | Eq]
 
 
 class Card(BaseModel):

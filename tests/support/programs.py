@@ -1,7 +1,10 @@
 """System programs that some tests need."""
 
 import os
+import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,26 @@ NPM_PROGRAMS = Path(__file__).parents[1] / "node/node_modules/.bin"
 
 def need(program, how_to_get_it):
     """The program's path. Without it the test skips on a laptop, and fails under CI."""
-    path = shutil.which(program)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {program}: {how_to_get_it}")
+    return shutil.which(program) or _lacking(f"{program}: {how_to_get_it}")
+
+
+def need_release(program, oldest):
+    path = need(program, f"install {oldest} or later")
+    found = re.search(r"[0-9]+\.[0-9]+", subprocess.check_output([path, "--version"], text=True))[0]
+    if list(map(int, found.split("."))) < list(map(int, oldest.split("."))):
+        _lacking(f"{program} {oldest} or later, and found {found}")
     return path
+
+
+def need_node():
+    return need_release("node", "26")
+
+
+def git_server():
+    """The reference server's command. Its GitPython works with no older git."""
+    need_release("git", "2.52")
+    return [sys.executable, "-m", "mcp_server_git"]
+
+
+def _lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+lazy from importlib.metadata import version
 
 from leastwise.cli import (
     approvals,
@@ -36,7 +37,6 @@ _INTERRUPTED = 130
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-        from importlib.metadata import version
 
         print(f"leastwise {version('leastwise')}")
         parser.exit()

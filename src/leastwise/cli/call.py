@@ -20,8 +20,7 @@ def register(commands: Commands) -> None:
     parser = add_command(commands, "call", "Call one tool as a caller, through the policy.", example, run)
     parser.add_argument("tool", metavar="TOOL", help="a name that `leastwise tools` shows")
     about = "the arguments, as one object; - reads them from standard input"
-    # With nargs="?", argparse before Python 3.13.1 takes it as absent once an option follows TOOL.
-    parser.add_argument("arguments", metavar="[JSON]", default="{}", help=about).required = False
+    parser.add_argument("arguments", metavar="JSON", nargs="?", default="{}", help=about)
     parser.add_argument("--dry-run", action="store_true", help="only decide: run no tool and record nothing")
     add_caller(parser)
 

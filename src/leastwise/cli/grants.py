@@ -95,7 +95,7 @@ def _rules_in(text: str | None) -> object:
         return None
     try:
         rules = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         rules = None
     # `null` or `{}` would grant the tool with no tighter rule at all.
     if not rules or not isinstance(rules, dict | list):

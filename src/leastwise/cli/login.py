@@ -12,6 +12,7 @@ from leastwise.store.logins import Logins
 from leastwise.tools.launch import check_variables
 from leastwise.tools.servers.access import Access
 from leastwise.tools.servers.failures import ServerError
+lazy from leastwise.tools.servers import login
 
 _PORTS = range(65536)
 
@@ -36,7 +37,6 @@ def run(options: Options) -> int:
     server = _server_with_login(policy, options.server, options.role)
     check_variables(server, faults, [options.role])
     faults.raise_if_any()
-    from leastwise.tools.servers import login
 
     whose = f"`{server.name}`" + (f" for the role `{options.role}`" if options.role else "")
     report: dict[str, object] = {"server": server.name, "role": options.role}

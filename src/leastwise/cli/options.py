@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from leastwise.cli.output import stray_output_to_stderr, warn
 from leastwise.core.caller import Caller
@@ -16,8 +15,8 @@ from leastwise.policy.faults import suggest
 from leastwise.store.database import Database
 from leastwise.store.opening import State, database_for
 
-Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
-Options: TypeAlias = argparse.Namespace
+type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+type Options = argparse.Namespace
 
 
 class UsageError(Exception):
@@ -98,7 +97,7 @@ def operator() -> str:
     """Who is at the keyboard, for the audit record."""
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return "unknown"
 
 

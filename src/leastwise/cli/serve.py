@@ -18,6 +18,7 @@ from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
 from leastwise.tools.launch import check_variables
+lazy from leastwise.gateway.stdio import serve
 
 _ALLOCATIONS_PER_COLLECTION = 20_000
 
@@ -71,7 +72,6 @@ def _over_stdio(options: Options) -> Iterator[tuple[Guard, Serve]]:
     with open_session(options, f"stdio-{secrets.token_hex(8)}") as (guard, session):
         offered = guard.policy.tools if guard.policy.agents is None else guard.policy.agents[options.agent]
         _refuse_to_start_half_set_up(guard.policy, session.caller.roles, offered, options.policy)
-        from leastwise.gateway.stdio import serve
 
         yield guard, partial(serve, session, descriptors)
 

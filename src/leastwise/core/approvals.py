@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal
 
 from leastwise.core.caller import Caller
 from leastwise.core.times import as_text
 from leastwise.core.values import JsonObject, listing, to_json, visible
 
-State: TypeAlias = Literal["pending", "approved", "denied", "used", "cancelled", "outdated", "expired"]
-Event: TypeAlias = Literal["approve", "deny", "use", "cancel", "repeat", "outdate", "expire"]
+type State = Literal["pending", "approved", "denied", "used", "cancelled", "outdated", "expired"]
+type Event = Literal["approve", "deny", "use", "cancel", "repeat", "outdate", "expire"]
 
 # What is not in this table cannot happen.
 LIFE: Final[dict[State, dict[Event, State]]] = {
@@ -79,13 +79,13 @@ class Approval:
     expires_at: datetime
     decided_by: str | None = None
 
-    def after(self, event: Event) -> "Approval":
+    def after(self, event: Event) -> Approval:
         state = LIFE[self.state].get(event)
         if state is None:
             raise ApprovalError(f"Cannot {event} {self.id}: {_WHY_NOT[self.state]}.")
         return replace(self, state=state)
 
-    def as_of(self, now: datetime) -> "Approval":
+    def as_of(self, now: datetime) -> Approval:
         return self.after("expire") if now >= self.expires_at and "expire" in LIFE[self.state] else self
 
     def awaits(self, person: Caller) -> bool:
@@ -93,7 +93,7 @@ class Approval:
         unmet = (need for need in self.needs if need.given_by is None)
         return self.state == "pending" and any(self._objection(need, person) is None for need in unmet)
 
-    def approved_by(self, person: Caller) -> "Approval":
+    def approved_by(self, person: Caller) -> Approval:
         self._require_a_say(person, "approve")
         approved = self.after("approve")
         if not self.awaits(person):
@@ -106,7 +106,7 @@ class Approval:
             return replace(approved, needs=needs, decided_by=person.id)
         return replace(self, needs=needs)
 
-    def denied_by(self, person: Caller) -> "Approval":
+    def denied_by(self, person: Caller) -> Approval:
         if (person.id, person.tenant) != (self.caller, self.tenant):
             self._require_a_say(person, "deny")
         return replace(self.after("deny"), decided_by=person.id)

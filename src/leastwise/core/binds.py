@@ -34,7 +34,7 @@ class Bind:
 def _respelled(given: object, value: object) -> bool:
     """The callers "7" and "7.0" are two people, so they must not both become the number 7."""
     if isinstance(given, list | tuple) and isinstance(value, list):
-        return any(map(_respelled, given, value))
+        return any(map(_respelled, given, value, strict=True))
     if isinstance(given, Mapping) and isinstance(value, dict):
         return any(_respelled(given.get(name), item) for name, item in value.items())
     if isinstance(given, str) and isinstance(value, int | float):

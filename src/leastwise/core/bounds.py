@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import reduce
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, cast
 
 from leastwise.core.normalise import normalise_value
 from leastwise.core.operands import CallerValue, RecordValue, Reference
@@ -30,8 +30,6 @@ from leastwise.core.values import (
     to_json,
 )
 from leastwise.core.world import Scope
-
-T = TypeVar("T")
 
 TEXT = frozenset({"string"})
 
@@ -56,7 +54,7 @@ class Bound(ABC):
         """Add this bound to the schema of its value. The result may admit more than `check`, never less."""
         note(schema, self.demand)
 
-    def _once(self, work_out: Callable[[Scope], T], scope: Scope) -> T:
+    def _once[T](self, work_out: Callable[[Scope], T], scope: Scope) -> T:
         scope.worked_out = {} if scope.worked_out is None else scope.worked_out
         if id(self) not in scope.worked_out:
             scope.worked_out[id(self)] = work_out(scope)

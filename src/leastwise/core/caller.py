@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from uuid import UUID
 
 from leastwise.core.values import as_id
@@ -39,10 +38,7 @@ class Caller:
         object.__setattr__(self, "id", as_id(id))
         object.__setattr__(self, "roles", names_in(roles, "roles"))
         object.__setattr__(self, "tenant", as_id(tenant))
-        object.__setattr__(self, "attrs", MappingProxyType(deepcopy(dict(attrs)) if attrs else {}))
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Caller, (self.id, self.roles, self.tenant, dict(self.attrs))
+        object.__setattr__(self, "attrs", frozendict(deepcopy(dict(attrs)) if attrs else {}))
 
     def value(self, name: str) -> object:
         """What `caller.NAME` stands for, or None."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any
 
 from leastwise.core import limits
 from leastwise.core.bounds import RecordId
@@ -23,10 +23,10 @@ class Progress(IntEnum):
     SCHEMA, BOUNDS, RECORDS, RECORD_BOUNDS = range(4)
 
 
-Refusal: TypeAlias = tuple[Progress, Code, str, str, int]
+type Refusal = tuple[Progress, Code, str, str, int]
 """With the words for the model, the cause for the operator and the rule's line."""
 
-Loaded: TypeAlias = dict[tuple[str, object], object]
+type Loaded = dict[tuple[str, object], object]
 """What each lookup gave, by kind and id, so that one call loads a record once however many routes it tries."""
 
 

@@ -51,7 +51,7 @@ class Constraint:
         gaps = enumerate(self.selector if self.optional else ())
         if any(isinstance(step, str) and _may_fill(arguments, self.selector[:at], step) for at, step in gaps):
             return replace(self, bounds=bounds, filling=arguments)
-        return self if all(map(is_, bounds, self.bounds)) else replace(self, bounds=bounds)
+        return self if all(map(is_, bounds, self.bounds, strict=True)) else replace(self, bounds=bounds)
 
     def miss(self, arguments: JsonObject, scope: Scope) -> Miss | None:
         selector: Any = self.selector

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
-Path: TypeAlias = tuple[str, ...]
-Tree: TypeAlias = "dict[str, Tree] | None"
+type Path = tuple[str, ...]
+type Tree = dict[str, Tree] | None
 """The fields to keep, by name or `*`. None keeps a value whole."""
 
 # The Python SDK sends a result that is not an object as {"result": ...}. Node servers send text as {"content": ...}.
@@ -31,12 +31,12 @@ class Cut:
     def tree(self) -> Tree:
         return None if self.fields is None else _tree(self.fields)
 
-    def placed(self, top_level: Iterable[Any]) -> "Cut":
+    def placed(self, top_level: Iterable[Any]) -> Cut:
         """This rule for a result with these top-level names: it looks through a wrapper that it does not name."""
         return self._inside_wrapper if list(top_level) == [VALUE_WRAPPER] else self
 
     @cached_property
-    def _inside_wrapper(self) -> "Cut":
+    def _inside_wrapper(self) -> Cut:
         if any(path[:1] == (VALUE_WRAPPER,) for path in (self.rows, *(self.fields or ()))):
             return replace(self, rows=self.rows or (VALUE_WRAPPER,))
         fields = None if self.fields is None else tuple((VALUE_WRAPPER, *path) for path in self.fields)

@@ -1,7 +1,6 @@
 """Values that a rule names instead of spelling out: `caller.tenant`, `order.total`."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from leastwise.core.values import field_of
 from leastwise.core.world import Scope
@@ -36,4 +35,4 @@ class RecordValue:
         return f"the {self.kind}'s {'.'.join(self.path)}"
 
 
-Reference: TypeAlias = CallerValue | RecordValue
+type Reference = CallerValue | RecordValue

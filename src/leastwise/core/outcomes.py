@@ -1,13 +1,13 @@
 """What a call comes to: a decision before it runs, a reply from the tool, a result for the host."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn, TypeAlias
+from typing import Any, Literal, NoReturn
 
 from leastwise.core.values import JsonObject, to_json
 
-Verdict: TypeAlias = Literal["allow", "ask", "deny"]
-Status: TypeAlias = Literal["ok", "denied", "pending", "error"]
-Code: TypeAlias = Literal[
+type Verdict = Literal["allow", "ask", "deny"]
+type Status = Literal["ok", "denied", "pending", "error"]
+type Code = Literal[
     "unknown_tool",
     "invalid_arguments",
     "out_of_bounds",

@@ -35,7 +35,7 @@ class Pattern:
 
     @staticmethod
     @lru_cache(1024)  # An alias can repeat one costly pattern thousands of times.
-    def compile(source: str) -> "Pattern":
+    def compile(source: str) -> Pattern:
         """Raises ValueError, with the reason, for anything outside the subset."""
         anchored = f"^(?:{_portable(source)})$"
         try:

@@ -10,12 +10,12 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from types import MemberDescriptorType, ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import UUID
 
 from leastwise.core.values import COLLECTIONS, has_keys
 
-_Seen: TypeAlias = ChainMap[int, tuple[str, object]]
+type _Seen = ChainMap[int, tuple[str, object]]
 """By id, each object's state and the object itself, which keeps its id from being reused."""
 
 _SCALARS = (str, bytes, bytearray, int, float, Decimal, timedelta, UUID, Enum, type(None))

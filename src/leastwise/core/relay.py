@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from leastwise.core.values import JsonObject
 
@@ -16,10 +15,10 @@ class Question:
     schema: JsonObject
 
 
-Progress: TypeAlias = Callable[[float, float | None, str | None], None]
+type Progress = Callable[[float, float | None, str | None], None]
 """Takes how far the work is, its total and a message. It must neither wait nor raise."""
 
-Asker: TypeAlias = Callable[[Question], Awaitable[JsonObject]]
+type Asker = Callable[[Question], Awaitable[JsonObject]]
 """Gives MCP's answer to a form: an `action` and, if that is `accept`, the `content`."""
 
 
@@ -30,7 +29,7 @@ class Relay:
     progress: Progress | None = None
     ask: Asker | None = None
 
-    def without_words(self) -> "Relay":
+    def without_words(self) -> Relay:
         """A server's words could hold what a `result` rule cuts."""
         report = self.progress
         return Relay(report and (lambda done, total, _: report(done, total, None)))

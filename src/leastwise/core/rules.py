@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from leastwise.core.binds import Bind
 from leastwise.core.budgets import Budget
@@ -17,7 +17,7 @@ from leastwise.core.selectors import Selector
 from leastwise.core.shapes import Shape
 from leastwise.core.times import HOUR
 
-Effect: TypeAlias = Literal["read", "write", "delete", "send"]
+type Effect = Literal["read", "write", "delete", "send"]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from leastwise.core.selectors import Selector, Step
 from leastwise.core.shapes import ALL_TYPES, NUMBERS, UNIONS, Document
 from leastwise.core.values import JsonObject
 
-Edit = Callable[[JsonObject], None]
+type Edit = Callable[[JsonObject], None]
 
 _OBJECT, _ARRAY = frozenset({"object"}), frozenset({"array"})
 _DEFINITIONS = ("$defs", "definitions")

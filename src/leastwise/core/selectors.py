@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from enum import Enum
-from typing import Any, TypeAlias
+from typing import Any
 
 from leastwise.core.values import MISSING, shorten
 
@@ -12,8 +12,8 @@ class Step(Enum):
     THROUGH = "every item, if the value is a list"
 
 
-Selector: TypeAlias = tuple[str | Step, ...]
-Trail: TypeAlias = tuple[str | int, ...]
+type Selector = tuple[str | Step, ...]
+type Trail = tuple[str | int, ...]
 
 
 def dotted(name: str) -> Selector:

@@ -53,7 +53,7 @@ class Document:
         self._shapes: dict[tuple[int, ...], Shape] = {}
         self._types: dict[int, tuple[object, frozenset[str]]] = {}
 
-    def shape(self, nodes: Iterable[Any]) -> "Shape":
+    def shape(self, nodes: Iterable[Any]) -> Shape:
         """The shape of a value that fits any one of `nodes`. Shared, so a recursive schema stays finite."""
         distinct = {id(node): node for node in nodes}
         key = tuple(distinct)
@@ -138,7 +138,7 @@ class Shape:
         self.wants_integer = "integer" in self.types and "number" not in self.types
 
     @staticmethod
-    def of(schema: JsonObject, secrets: Iterable[Selector] = ()) -> "Shape":
+    def of(schema: JsonObject, secrets: Iterable[Selector] = ()) -> Shape:
         return Document(schema, secrets).shape([schema])
 
     def _forms(self, of_type: str) -> list[list[JsonObject]]:
@@ -150,7 +150,7 @@ class Shape:
         return self._forms("object")
 
     @cached_property
-    def properties(self) -> "dict[str, Shape]":
+    def properties(self) -> dict[str, Shape]:
         nodes: dict[str, list[Any]] = {}
         for part in (part for form in self._objects for part in form):
             for name, node in part.get("properties", {}).items():
@@ -163,7 +163,7 @@ class Shape:
         return frozenset(name for name, shape in self.properties.items() if not shape.reads_text_as_number)
 
     @cached_property
-    def others(self) -> "Shape | None":
+    def others(self) -> Shape | None:
         """The shape of fields that are not named. An object that names its fields has no others unless it says so."""
         nodes: list[Any] = []
         for form in self._objects:
@@ -193,7 +193,7 @@ class Shape:
         }
 
     @cached_property
-    def _alternatives(self) -> "list[Shape]":
+    def _alternatives(self) -> list[Shape]:
         return [self.document.shape([{"allOf": [_without_branches(part) for part in form]}]) for form in self._objects]
 
     def wrong_tags(self, value: JsonObject) -> list[str]:
@@ -227,11 +227,11 @@ class Shape:
             shape = shape.along((step,))
         return tuple(steps)
 
-    def along(self, trail: Trail) -> "Shape":
+    def along(self, trail: Trail) -> Shape:
         return self.at(tuple(step if isinstance(step, str) else Step.EACH for step in trail))
 
     @cached_property
-    def items(self) -> "Shape":
+    def items(self) -> Shape:
         nodes: list[Any] = []
         for form in self._forms("array"):
             stated = [part[key] for part in form for key in ("prefixItems", "items") if key in part]
@@ -254,10 +254,10 @@ class Shape:
         parts = (part for form in self.document.forms(self.nodes) for part in form)
         return next((part[key] for part in parts if key in part), MISSING)
 
-    def field(self, name: str) -> "Shape | None":
+    def field(self, name: str) -> Shape | None:
         return self.properties.get(name) or self.others
 
-    def at(self, selector: Selector) -> "Shape":
+    def at(self, selector: Selector) -> Shape:
         """The shape of the values that a selector reaches. Past what the schema names, anything."""
         shape = self
         for step in selector:
@@ -267,7 +267,7 @@ class Shape:
                 shape = shape.items if step is Step.EACH else shape.through_lists()
         return shape
 
-    def through_lists(self) -> "Shape":
+    def through_lists(self) -> Shape:
         """The shape of the items, if this can only be a list; and so on for lists of lists."""
         shape, seen = self, set()
         while "array" in shape.types and "object" not in shape.types and shape not in seen:

@@ -15,7 +15,7 @@ class Target(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, kind: str, name: str) -> "Target":
+    def of(cls, kind: str, name: str) -> Target:
         """A caller's id may hold any character, so those that cannot be stored or shown are spelled out."""
         return cls(kind, printable(name))
 

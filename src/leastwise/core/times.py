@@ -2,11 +2,10 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TypeAlias
 
 from leastwise.core.values import shorten
 
-Duration: TypeAlias = str | timedelta
+type Duration = str | timedelta
 
 SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND

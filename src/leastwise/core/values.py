@@ -6,18 +6,14 @@ from collections.abc import Mapping
 from decimal import Decimal
 from difflib import get_close_matches
 from enum import Enum
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 from uuid import UUID
 
-JsonObject: TypeAlias = dict[str, Any]
-Number: TypeAlias = int | float | Decimal
+type JsonObject = dict[str, Any]
+type Number = int | float | Decimal
 
 
-class _Missing(Enum):
-    MISSING = "missing"
-
-
-MISSING: Final = _Missing.MISSING
+MISSING = sentinel("MISSING")
 
 JSON_TYPES: Final[Mapping[type, str]] = {
     str: "string",

@@ -2,14 +2,12 @@
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, Final, Protocol, TypeAlias, TypeVar
+from typing import Any, Final, Protocol
 
 from leastwise.core.caller import Caller
 from leastwise.core.relay import Relay
 from leastwise.core.standing import Standing
 from leastwise.core.values import JsonObject
-
-T = TypeVar("T")
 
 
 class Port(Protocol):
@@ -20,7 +18,7 @@ class Port(Protocol):
     async def arun(self, request: Any, /) -> Any: ...
 
 
-Steps: TypeAlias = Generator[tuple[Port, Any], Any, T]
+type Steps[T] = Generator[tuple[Port, Any], Any, T]
 
 
 class Standings(Port, Protocol):

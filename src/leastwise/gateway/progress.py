@@ -21,7 +21,7 @@ class Reports:
         self._unsent: deque[tuple[float, float | None, str | None]] = deque(maxlen=_REPORTS_KEPT)
         self._sending: asyncio.Task[None] | None = None
 
-    def going_to(self, context: Context) -> "Reports":
+    def going_to(self, context: Context) -> Reports:
         self._context = context
         return self
 

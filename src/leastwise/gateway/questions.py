@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
@@ -17,7 +17,7 @@ from leastwise.gateway.messages import form_request
 from leastwise.gateway.progress import Reports, wants_progress
 from leastwise.gateway.visits import Context, Visit, ask_mid_call
 
-Outcome: TypeAlias = Result | JsonObject
+type Outcome = Result | JsonObject
 
 _KEY = "server_question"
 _PARKED_SECONDS = 600.0

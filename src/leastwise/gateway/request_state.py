@@ -30,6 +30,6 @@ async def approval_in(seals: Seals, caller: Caller, state: object, tool: str, ar
         is_ours = await seals.fits(
             seal, "approval", caller.tenant, caller.id, approval_id, expiry, tool, arguments or {}
         )
-    except (RecursionError, StoreError):
+    except RecursionError, StoreError:
         return None
     return approval_id if is_ours and time.time() < int(expiry) else None

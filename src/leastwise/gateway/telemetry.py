@@ -4,17 +4,23 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mcp.server.context import CallNext
 from mcp.shared.exceptions import MCPError
 from mcp_types.methods import SPEC_CLIENT_METHODS
+lazy from opentelemetry import propagate
+lazy from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+lazy from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+lazy from opentelemetry.metrics import Meter
+lazy from opentelemetry.sdk.metrics import MeterProvider
+lazy from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+lazy from opentelemetry.sdk.resources import Resource
+lazy from opentelemetry.sdk.trace import TracerProvider
+lazy from opentelemetry.sdk.trace.export import BatchSpanProcessor
+lazy from opentelemetry.trace import SpanKind, StatusCode, Tracer
 
 from leastwise.gateway.visits import Context
-
-if TYPE_CHECKING:
-    from opentelemetry.metrics import Meter
-    from opentelemetry.trace import Tracer
 
 _SECONDS_BUCKETS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300]
 
@@ -22,7 +28,7 @@ _SECONDS_BUCKETS = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 
 class Telemetry:
     """It records no argument, result or error text, and no name that a model made up."""
 
-    def __init__(self, tracer: "Tracer", meter: "Meter") -> None:
+    def __init__(self, tracer: Tracer, meter: Meter) -> None:
         self._tracer = tracer
         self._durations = meter.create_histogram(
             "mcp.server.operation.duration", "s", explicit_bucket_boundaries_advisory=_SECONDS_BUCKETS
@@ -33,9 +39,6 @@ class Telemetry:
         self._refusals.add(1, {"http.response.status_code": status})
 
     async def observe(self, ctx: Context, call_next: CallNext) -> Any:
-        from opentelemetry import propagate
-        from opentelemetry.trace import SpanKind, StatusCode
-
         exchange: Any = ctx.request
         method = ctx.method if ctx.method in SPEC_CLIENT_METHODS else "_OTHER"
         about = {"mcp.method.name": method, "mcp.protocol.version": ctx.protocol_version}
@@ -84,14 +87,6 @@ def from_environment() -> Iterator[Telemetry | None]:
     if not _is_exported("TRACES") and not _is_exported("METRICS"):
         yield None
         return
-    from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
-    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
-    from opentelemetry.sdk.metrics import MeterProvider
-    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
     resource = Resource.create({"service.name": os.environ.get("OTEL_SERVICE_NAME") or "leastwise"})
     traces = TracerProvider(resource=resource)
     if _is_exported("TRACES"):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from mcp.server import ServerRequestContext
 from mcp.shared.exceptions import MCPError
@@ -16,7 +16,7 @@ from leastwise.guard.session import Session
 
 logger = logging.getLogger("leastwise")
 
-Context: TypeAlias = ServerRequestContext[Any]
+type Context = ServerRequestContext[Any]
 
 
 class Visit(Protocol):

@@ -7,7 +7,6 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 from leastwise.core.approvals import Approval, ApprovalError
 from leastwise.core.call import call
@@ -20,7 +19,7 @@ from leastwise.guard.approvals import Approvals
 
 logger = logging.getLogger("leastwise")
 
-Confirm: TypeAlias = Callable[[Approval], bool | Awaitable[bool | None] | None]
+type Confirm = Callable[[Approval], bool | Awaitable[bool | None] | None]
 """Puts an approval to the session's own caller. True approves, False denies, and anything else leaves it pending."""
 
 # Each further round needs a record to have changed under a yes.

@@ -2,18 +2,16 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from leastwise.core.outcomes import Abandoned
 from leastwise.core.world import Steps, Tidying
-
-T = TypeVar("T")
 
 _WIND_UP_SECONDS = 1.0
 _WINDING_UP: set[asyncio.Task[None]] = set()
 
 
-def drive(steps: Steps[T]) -> T:
+def drive[T](steps: Steps[T]) -> T:
     try:
         port, request = next(steps)
         while True:
@@ -31,7 +29,7 @@ def drive(steps: Steps[T]) -> T:
         return value
 
 
-async def adrive(steps: Steps[T]) -> T:
+async def adrive[T](steps: Steps[T]) -> T:
     try:
         port, request = next(steps)
         while True:

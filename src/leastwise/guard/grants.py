@@ -30,7 +30,7 @@ class GrantError(ValueError):
 class GrantHandle(Grant):
     """A grant that was just made. As a context manager, it ends with its block at the latest."""
 
-    _grants: "Grants" = field(repr=False, compare=False)
+    _grants: Grants = field(repr=False, compare=False)
     _granter: Actor = field(repr=False, compare=False)
 
     def revoke(self) -> None:

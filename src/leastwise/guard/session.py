@@ -5,7 +5,7 @@ import inspect
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from leastwise.core import advertise
 from leastwise.core.call import call, decide, decision_of
@@ -25,14 +25,12 @@ from leastwise.policy.holdings import Holdings
 from leastwise.store.database import StoreError
 from leastwise.store.operations import Actor
 from leastwise.tools.callee import Callee
-
-if TYPE_CHECKING:
-    from leastwise.guard.guard import Guard
+lazy from leastwise.guard.guard import Guard
 
 logger = logging.getLogger("leastwise")
 
-Arguments = Mapping[str, Any] | None
-Wait = Duration | float | None
+type Arguments = Mapping[str, Any] | None
+type Wait = Duration | float | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class ListedTool:
 
 
 class Session:
-    def __init__(self, party: Party, guard: "Guard", holdings: Holdings, confirm: Confirm | None) -> None:
+    def __init__(self, party: Party, guard: Guard, holdings: Holdings, confirm: Confirm | None) -> None:
         self._party = party
         self._holdings = holdings
         self._confirm = confirm
@@ -75,7 +73,7 @@ class Session:
         roles = self.policy.roles
         return any(roles[name].grantable for name in self.caller.roles if name in roles)
 
-    def relaying(self, relay: Relay) -> "Session":
+    def relaying(self, relay: Relay) -> Session:
         """This session, with a way for a server to report progress and to ask the user while a call runs."""
         return Session(replace(self._party, relay=relay), self.guard, self._holdings, self._confirm)
 

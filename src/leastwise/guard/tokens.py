@@ -108,7 +108,7 @@ def _require_known(policy: Policy, caller: Caller, agent: str | None) -> None:
 def _require_storable(caller: Caller) -> None:
     try:
         json.dumps(dict(caller.attrs), allow_nan=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TokenError("A token's attributes must be JSON: text, numbers, lists and mappings.") from None
 
 

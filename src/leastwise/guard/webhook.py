@@ -7,7 +7,9 @@ import json
 import time
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+lazy from urllib import request
+
+lazy from anyio import CapacityLimiter, to_thread
 
 from leastwise.core.approvals import Approval
 from leastwise.policy.faults import Faults
@@ -15,9 +17,6 @@ from leastwise.policy.model import Webhook
 from leastwise.policy.urls import is_loopback
 from leastwise.policy.webhook_reader import checked_key, checked_url
 from leastwise.tools.launch import are_set, expanded
-
-if TYPE_CHECKING:
-    from anyio import CapacityLimiter
 
 _ATTEMPT_SECONDS = 10.0
 _PAUSES = (0, 0.25, 1.0)
@@ -31,7 +30,7 @@ class Sender:
         self._key = key
 
     @staticmethod
-    def of(webhook: Webhook, faults: Faults) -> "Sender | None":
+    def of(webhook: Webhook, faults: Faults) -> Sender | None:
         """None only with a fault."""
         if not are_set("the webhook", webhook.variables, faults):
             return None
@@ -40,14 +39,12 @@ class Sender:
         return Sender(url, key) if url and key else None
 
     @cached_property
-    def _threads(self) -> "CapacityLimiter":
+    def _threads(self) -> CapacityLimiter:
         """Its own, so that a slow receiver cannot take those that tools run on."""
-        from anyio import CapacityLimiter
 
         return CapacityLimiter(_AT_ONCE)
 
     async def send(self, approval: Approval) -> None:
-        from anyio import to_thread
 
         body = _body(approval)
         for pause in _PAUSES:
@@ -70,7 +67,6 @@ class Sender:
         raise ConnectionError(f"the webhook {problem}")
 
     def _post(self, message_id: str, body: bytes) -> int:
-        from urllib import request
 
         sent_at = str(int(time.time()))
         signature = hmac.digest(self._key, f"{message_id}.{sent_at}.".encode() + body, "sha256")

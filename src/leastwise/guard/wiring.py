@@ -24,7 +24,7 @@ from leastwise.tools.servers import Gate, ServerTool, Upstream
 TOOL_SECONDS = 60.0
 LOADER_SECONDS = 10.0
 
-HostLoaders = Mapping[str, Callable[[Any], Any]]
+type HostLoaders = Mapping[str, Callable[[Any], Any]]
 
 
 def check_loaders(policy: Policy, given: HostLoaders, faults: Faults) -> None:

@@ -18,7 +18,7 @@ from leastwise.policy.model import Mention
 from leastwise.policy.reader import Reader
 from leastwise.policy.yaml_nodes import Node
 
-Place = Literal["args", "narrow", "unless", "grant"]
+type Place = Literal["args", "narrow", "unless", "grant"]
 
 _NOT_ALLOWED: dict[Place, tuple[tuple[str, ...], str]] = {
     "args": ((), ""),

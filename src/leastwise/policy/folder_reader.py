@@ -23,7 +23,7 @@ class _Place(NamedTuple):
     absolute: str
     real: str
 
-    def overlaps(self, other: "_Place") -> bool:
+    def overlaps(self, other: _Place) -> bool:
         pairs = ((folded(self.real), folded(other.real)), (folded(self.absolute), folded(other.absolute)))
         return any(is_within(one, two) or is_within(two, one) for one, two in pairs)
 

@@ -12,7 +12,7 @@ from leastwise.policy.model import Backend, FromHost, InPython, OnServer
 
 VERSION = 1
 
-Lock = Mapping[Backend, JsonObject]
+type Lock = Mapping[Backend, JsonObject]
 
 
 def read_lock(path: Path, *, replacing: bool = False) -> Lock:

@@ -118,7 +118,7 @@ class FromHost:
     name: str
 
 
-Backend = OnServer | InPython | FromHost
+type Backend = OnServer | InPython | FromHost
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeAlias, cast
+from typing import cast
 
 from leastwise.core.values import JsonObject, printable
 from leastwise.core.world import Entry
@@ -15,7 +15,7 @@ from leastwise.store.floods import Allowance, Floods
 
 logger = logging.getLogger("leastwise")
 
-Receipt: TypeAlias = tuple[Position, Allowance]
+type Receipt = tuple[Position, Allowance]
 """What the ledger gives a call for its outcome: the row that it answers, and whose room it takes."""
 
 _LOGGED_FIELDS = ("event", "caller", "roles", "tenant", "agent", "tool", "status", "code")
@@ -36,7 +36,7 @@ class Audit:
             with reported():
                 await self._database.awrite(row, durable=False)
 
-    def _left_to_write(self, entry: Entry) -> "partial[Position] | None":
+    def _left_to_write(self, entry: Entry) -> partial[Position] | None:
         text, answers = encoded(entry.body), None
         if entry.answers is not None:
             answers, allowance = cast("Receipt", entry.answers)

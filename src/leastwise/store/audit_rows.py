@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import chain as concatenated
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from leastwise.core.times import as_datetime
 from leastwise.core.values import JsonObject
@@ -34,7 +34,7 @@ class Row(NamedTuple):
         return StoreError(f"row {self.chain}:{self.seq} is damaged: run `leastwise audit verify`")
 
 
-Pair: TypeAlias = tuple[Row, Row | None]
+type Pair = tuple[Row, Row | None]
 """A row, and the outcome that answers it. An outcome whose call was pruned stands first, alone."""
 
 
@@ -103,7 +103,7 @@ def as_entry(row: Row, outcome: Row | None = None) -> JsonObject:
         body = json.loads(row.entry)
         entry: JsonObject = known | body | (json.loads(outcome.entry) if outcome else {})
         entry |= known | {"event": body.get("event")}
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise row.damaged() from None
     if row.answers is not None:
         entry["call"] = f"{row.chain}:{row.answers}"

@@ -5,9 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple, Protocol
 
 WAIT_SECONDS = 10.0
 ABSENT_SECONDS = 0.005
@@ -67,14 +65,14 @@ class Database(ABC):
     name: str
 
     @abstractmethod
-    def write(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    def write[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         """Run `change` whole or not at all. A durable one is on the disk itself when this returns.
 
         `change` may be run again after an attempt that was undone, so it must act on nothing but the transaction.
         """
 
     @abstractmethod
-    async def awrite(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    async def awrite[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         """The same, with no wait for a disk or a lock on the event loop."""
 
     def append_alone(self, entry: str, answers: Position | None, version: int | None = None) -> Position | None:
@@ -85,11 +83,11 @@ class Database(ABC):
         return None
 
     @abstractmethod
-    def read(self, query: Callable[[Reading], T]) -> T:
+    def read[T](self, query: Callable[[Reading], T]) -> T:
         """A few quick statements, on one view of the store. It waits for no writer."""
 
     @abstractmethod
-    async def aread(self, query: Callable[[Reading], T]) -> T: ...
+    async def aread[T](self, query: Callable[[Reading], T]) -> T: ...
 
     def change_mark(self) -> object:
         """A value that costs next to nothing to read, and differs after `announce_change` in any process. Or None."""

@@ -6,8 +6,9 @@ from pathlib import Path
 from leastwise.store.database import Database
 from leastwise.store.sqlite import SQLite
 from leastwise.store.state_file import state_path
+lazy from leastwise.store.postgres import Postgres
 
-State = str | os.PathLike[str] | None
+type State = str | os.PathLike[str] | None
 
 
 def database_for(policy_file: Path, state: State) -> Database:
@@ -20,11 +21,8 @@ def database_for(policy_file: Path, state: State) -> Database:
 
 def _postgres(url: str) -> Database:
     try:
-        import psycopg  # noqa: F401
+        return Postgres(url)
     except ImportError as error:
         raise ValueError(
             "A PostgreSQL state needs psycopg: install Leastwise with its `postgres` extra, `leastwise[postgres]`."
         ) from error
-    from leastwise.store.postgres import Postgres
-
-    return Postgres(url)

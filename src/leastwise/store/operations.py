@@ -1,7 +1,6 @@
 """What a person does to the store: each act is one durable transaction, on record with who did it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from leastwise.core.caller import Caller
 from leastwise.core.values import JsonObject
@@ -9,9 +8,7 @@ from leastwise.store import chain, standing_rows
 from leastwise.store.database import Database, Transaction
 from leastwise.store.entries import encoded
 
-T = TypeVar("T")
-
-Actor = Caller | str
+type Actor = Caller | str
 
 _LONGEST_TEXT = 1000
 
@@ -33,7 +30,7 @@ def one_line(text: object, what: str) -> str:
     return text
 
 
-def change_standing(database: Database, lock: str, change: Callable[[Transaction], T]) -> T:
+def change_standing[T](database: Database, lock: str, change: Callable[[Transaction], T]) -> T:
     """Change suspensions or grants. When this returns, every process's next call goes by it."""
 
     def counted(transaction: Transaction) -> T:

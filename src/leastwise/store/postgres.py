@@ -10,15 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from leastwise.store import schema
 from leastwise.store.database import BlankStoreError, Database, Reading, Rows, StoreError, Transaction, wait_ends
 from leastwise.store.postgres_address import Address
 from leastwise.store.postgres_link import Link, Lost
 from leastwise.store.postgres_pool import Pool
-
-T = TypeVar("T")
 
 CHAINS = 16
 _DIALECT = {
@@ -113,20 +111,20 @@ class Postgres(Database):
         self.name = self._address.name
         self._pool = Pool(self.name)
 
-    def write(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    def write[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         return self._run(change, _SYNCED if durable else _NOT_SYNCED, wait_ends())
 
-    async def awrite(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    async def awrite[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         syncing = _SYNCED if durable else _NOT_SYNCED
         return await self._pool.off_the_loop(partial(self._run, change, syncing, wait_ends()))
 
-    def read(self, query: Callable[[Reading], T]) -> T:
+    def read[T](self, query: Callable[[Reading], T]) -> T:
         return self._run(query, None, wait_ends())
 
-    async def aread(self, query: Callable[[Reading], T]) -> T:
+    async def aread[T](self, query: Callable[[Reading], T]) -> T:
         return await self._pool.off_the_loop(partial(self._run, query, None, wait_ends()))
 
-    def _run(self, work: Callable[[Transaction], T], syncing: str | None, deadline: float) -> T:
+    def _run[T](self, work: Callable[[Transaction], T], syncing: str | None, deadline: float) -> T:
         """`syncing` is None for a read."""
         link = self._pool.take(deadline)
         try:
@@ -142,7 +140,7 @@ class Postgres(Database):
         finally:
             self._pool.give_back(link)
 
-    def _up_to_commit(self, link: Link, work: Callable[[Transaction], T], syncing: str | None, deadline: float) -> T:
+    def _up_to_commit[T](self, link: Link, work: Callable[[Transaction], T], syncing: str | None, deadline: float) -> T:
         try:
             _begin(link, _WRITING if syncing else _READING, deadline)
             link.execute(_BY_INDEX)

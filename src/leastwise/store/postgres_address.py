@@ -46,7 +46,7 @@ class Address:
 def _settings_in(url: str) -> dict[str, Any] | None:
     try:
         settings = conninfo_to_dict(url) if _UNAMBIGUOUS.fullmatch(url) else None
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         return None
     # A URL that lacks its host has the password where the port belongs.
     numbers = settings and f"{settings.get('port', '')}".replace(",", "") + f"{settings.get('connect_timeout', '')}"

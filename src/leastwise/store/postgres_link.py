@@ -33,7 +33,7 @@ class Lost(StoreError):
 class Answer:
     """The rows of a statement, which is sent when they are first looked at."""
 
-    def __init__(self, link: "Link") -> None:
+    def __init__(self, link: Link) -> None:
         self._link = link
         self.rows: Iterator[Any] | None = None
 

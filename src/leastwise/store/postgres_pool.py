@@ -7,12 +7,9 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
-from typing import TypeVar
 
 from leastwise.store.database import StoreError
 from leastwise.store.postgres_link import Link
-
-T = TypeVar("T")
 
 SIZE = 8
 _THREAD_NAME = "leastwise-store"
@@ -56,7 +53,7 @@ class Pool:
                 link.close()
         self._places.release()
 
-    async def off_the_loop(self, work: Callable[[], T]) -> T:
+    async def off_the_loop[T](self, work: Callable[[], T]) -> T:
         """Whoever waits cannot call it off: a cancelled call's outcome must still be written."""
         try:
             under_way = asyncio.get_running_loop().run_in_executor(self._threads, work)
@@ -76,7 +73,7 @@ class Pool:
                 self._idle.pop().close()
 
 
-_POOLS: "weakref.WeakSet[Pool]" = weakref.WeakSet()
+_POOLS: weakref.WeakSet[Pool] = weakref.WeakSet()
 _INHERITED: list[Link] = []
 """The parent's connections. Closing one here would end it there too."""
 

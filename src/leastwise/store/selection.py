@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from typing import TypeAlias, TypedDict, get_args
+from typing import TypedDict, get_args
 
 from leastwise.core.caller import Caller
 from leastwise.core.outcomes import Code, Status
@@ -14,7 +14,7 @@ from leastwise.policy.faults import suggest
 from leastwise.store.audit_rows import Pair, as_entry
 from leastwise.store.database import now
 
-When: TypeAlias = Duration | date
+type When = Duration | date
 """So long ago, or an ISO date or time, which is in UTC unless it says otherwise."""
 
 EVENTS = (
@@ -29,7 +29,7 @@ EVENTS = (
     "counted",
     "pruned",
 )
-OUTCOMES = frozenset((*get_args(Status), "unknown", *get_args(Code), "call", *EVENTS))
+OUTCOMES = frozenset((*get_args(Status.__value__), "unknown", *get_args(Code.__value__), "call", *EVENTS))
 # By spelling alone, `refused` is closest to `resumed`.
 _SYNONYMS = {
     **dict.fromkeys(("refused", "refusal", "rejected", "blocked"), "denied"),

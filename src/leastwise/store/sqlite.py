@@ -11,7 +11,6 @@ import weakref
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from leastwise.store import chain, schema
 from leastwise.store.database import (
@@ -27,8 +26,6 @@ from leastwise.store.database import (
 )
 from leastwise.store.groups import Write, Writer
 from leastwise.store.state_file import create_private, files_of, open_mark
-
-T = TypeVar("T")
 
 _DIALECT = {
     # SQLite lets in one writer at a time, so a second chain would gain it nothing.
@@ -99,13 +96,13 @@ class SQLite(Database):
         finally:
             self._lock.release()
 
-    def write(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    def write[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         with suppress(_Busy):
             return self._transact(change, durable, 0)
         value: T = self._writer.submit(Write(change, durable)).result()
         return value
 
-    async def awrite(self, change: Callable[[Transaction], T], *, durable: bool) -> T:
+    async def awrite[T](self, change: Callable[[Transaction], T], *, durable: bool) -> T:
         # A plain commit takes less time than a hop to a thread. Waiting for a disk or a lock does not.
         if not durable and self._connection is not None:
             with suppress(_Busy):
@@ -113,12 +110,12 @@ class SQLite(Database):
         value: T = await asyncio.wrap_future(self._writer.submit(Write(change, durable)))
         return value
 
-    def read(self, query: Callable[[Reading], T]) -> T:
+    def read[T](self, query: Callable[[Reading], T]) -> T:
         if not self._can_read():
             self._open_reader()
         return self._read(query)
 
-    async def aread(self, query: Callable[[Reading], T]) -> T:
+    async def aread[T](self, query: Callable[[Reading], T]) -> T:
         if not self._can_read():
             await asyncio.to_thread(self._open_reader)
         return self._read(query)
@@ -141,7 +138,7 @@ class SQLite(Database):
                         raise StoreError(f"cannot open {self.path}: {error}") from error
                     _pause()
 
-    def _read(self, query: Callable[[Reading], T]) -> T:
+    def _read[T](self, query: Callable[[Reading], T]) -> T:
         with self._read_lock:
             try:
                 with (reader := self._reader or self._connect()):
@@ -187,7 +184,7 @@ class SQLite(Database):
             write.outcome.set_result(value)
         return None
 
-    def _transact(self, change: Callable[[Transaction], T], durable: bool, patience: float) -> T:
+    def _transact[T](self, change: Callable[[Transaction], T], durable: bool, patience: float) -> T:
         if not self._lock.acquire(timeout=patience):
             raise _Busy(f"{self.path} is busy")
         try:
@@ -290,7 +287,7 @@ def _pause() -> None:
     time.sleep(random.uniform(0.0001, 0.002))
 
 
-_OPEN: "weakref.WeakSet[SQLite]" = weakref.WeakSet()
+_OPEN: weakref.WeakSet[SQLite] = weakref.WeakSet()
 _held_over_fork: list[SQLite] = []
 _forking = threading.Lock()
 

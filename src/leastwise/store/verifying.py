@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from leastwise.core.values import JsonObject
 from leastwise.store import chain
 from leastwise.store.audit_rows import Row, as_entry, pages
 from leastwise.store.database import Position, Reading, StoreError
 
-Progress: TypeAlias = Callable[[int, int], object]
+type Progress = Callable[[int, int], object]
 """Told now and then how many rows are done, and of how many."""
 
 # Every entry starts with its event, so nothing that a model sends can look like this.

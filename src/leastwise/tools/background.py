@@ -7,9 +7,9 @@ import threading
 from collections.abc import Coroutine
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
+lazy import uvloop
 
 
 class Background:
@@ -18,7 +18,7 @@ class Background:
         self._running: tuple[int, threading.Thread, asyncio.AbstractEventLoop] | None = None
         self._closed = False
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self._closed:
                 work.close()
@@ -28,7 +28,7 @@ class Background:
                 self._running = _start()
             return asyncio.run_coroutine_threadsafe(work, self._running[2])
 
-    def run(self, work: Coroutine[Any, Any, T]) -> T:
+    def run[T](self, work: Coroutine[Any, Any, T]) -> T:
         if self._is_current():
             work.close()
             raise RuntimeError("an async tool must use `await session.acall`, since `call` would block its own loop")
@@ -40,7 +40,7 @@ class Background:
         finally:
             future.cancel()
 
-    async def arun(self, work: Coroutine[Any, Any, T]) -> T:
+    async def arun[T](self, work: Coroutine[Any, Any, T]) -> T:
         try:
             return await (work if self._is_current() else asyncio.wrap_future(self.submit(work)))
         except asyncio.CancelledError:
@@ -76,8 +76,6 @@ def _start() -> tuple[int, threading.Thread, asyncio.AbstractEventLoop]:
     if sys.platform == "win32":
         loop = asyncio.new_event_loop()
     else:
-        import uvloop
-
         loop = uvloop.new_event_loop()
 
     def serve() -> None:

@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+lazy from anyio import to_thread
+
 from leastwise.tools.background import Background, cut_off, is_being_cancelled
 
 
@@ -49,7 +51,6 @@ class Callee:
         if self._is_async:
             return await self._function(request)
         # Unlike asyncio's, these threads do not keep the process alive for a function that never returns.
-        from anyio import to_thread
 
         value = await to_thread.run_sync(self._function, request, abandon_on_cancel=True)
         return await value if inspect.isawaitable(value) else value

@@ -4,11 +4,11 @@ import inspect
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from types import ModuleType
+from functools import cached_property, partial
 from typing import Any
 
 import jsonschema_rs
+lazy import pydantic_core
 
 from leastwise.core import limits
 from leastwise.core.definitions import Definition
@@ -19,8 +19,9 @@ from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
 from leastwise.tools.rows import with_named_rows
 from leastwise.tools.tool import Tool
+lazy from leastwise.tools.signatures import Signature
 
-HostTool = Tool | Callable[..., Any]
+type HostTool = Tool | Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Code:
     is_async: bool
 
     @staticmethod
-    def of(tool: HostTool) -> "Code":
+    def of(tool: HostTool) -> Code:
         """Raises TypeError, with the reason, if the tool cannot be described."""
         function = tool.run if isinstance(tool, Tool) else tool
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -40,8 +41,6 @@ class Code:
         if not callable(function):
             raise TypeError(f"it is a value of type {type(function).__name__}, which cannot be called")
         if not isinstance(tool, Tool):
-            from leastwise.tools.signatures import Signature
-
             signature = Signature(tool)
             return Code(signature.definition, signature.call, inspect.iscoroutinefunction(tool))
         listing = {"name": tool.name, "description": tool.description, "inputSchema": dict(tool.input_schema)}
@@ -71,10 +70,10 @@ class InProcessTool:
         try:
             named = value if type(value) is str else with_named_rows(value)
             unknown = partial(_named_or_noted, strangers)
-            encoded = _codec().to_json(named, bytes_mode="base64", inf_nan_mode="strings", fallback=unknown)
+            encoded = pydantic_core.to_json(named, bytes_mode="base64", inf_nan_mode="strings", fallback=unknown)
             if len(encoded) > limits.RESULT_BYTES:
                 raise withheld(f"it is over the limit of {limits.RESULT_BYTES // limits.MIB} MiB")
-            data = _codec().from_json(encoded)
+            data = pydantic_core.from_json(encoded)
         except (ValueError, RecursionError) as error:
             # The error's own text may quote the result, which the audit record must not hold.
             if strangers:
@@ -99,10 +98,3 @@ def _named_or_noted(strangers: list[type], item: object) -> object:
         strangers.append(type(item))
         raise TypeError
     return named
-
-
-@cache
-def _codec() -> ModuleType:
-    import pydantic_core
-
-    return pydantic_core

@@ -40,7 +40,7 @@ class Launch:
     secrets: list[str]
 
     @staticmethod
-    def of(server: Server, credentials: Credentials, whose: tuple[str | None, str | None] = (None, None)) -> "Launch":
+    def of(server: Server, credentials: Credentials, whose: tuple[str | None, str | None] = (None, None)) -> Launch:
         """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
         variables = _variables_for(server, credentials)
         if unset := _unset(variables):

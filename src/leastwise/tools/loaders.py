@@ -10,7 +10,7 @@ from leastwise.core.values import JsonObject
 from leastwise.core.world import Port, Run, Scope
 from leastwise.tools.callee import too_slow
 
-Wanted = tuple[str | int, Scope]
+type Wanted = tuple[str | int, Scope]
 
 
 class ToolLoader:

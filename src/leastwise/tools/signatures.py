@@ -4,6 +4,7 @@ import inspect
 import math
 import types
 import typing
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, time, timedelta
@@ -53,7 +54,7 @@ class Signature:
             hints = _resolved(source, {name: p.annotation for name, p in signature.parameters.items()})
             self._adapter: TypeAdapter[JsonObject] = TypeAdapter(_collector(signature, hints))
             schema = self._adapter.json_schema(schema_generator=_Schemas)
-        except Exception as error:  # An annotation in quotes is code, so reading it may raise anything.
+        except Exception as error:  # An annotation is code, so reading it may raise anything.
             reason = str(error).partition("\n")[0].partition(". Set ")[0]
             raise TypeError(f"its parameters have no JSON Schema: {reason}") from None
         name = getattr(source, "__name__", type(source).__name__)
@@ -103,9 +104,14 @@ def _place_in(value: Any, location: Trail) -> Trail:
 def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
     """To Python, a keyword that a partial fixes is only a default. The model must not see it or replace it."""
     if not isinstance(function, partial):
-        return inspect.signature(function)
-    signature = inspect.signature(partial(function.func, *function.args))
+        return _signature_of(function)
+    signature = _signature_of(partial(function.func, *function.args))
     return signature.replace(parameters=[p for p in signature.parameters.values() if p.name not in function.keywords])
+
+
+def _signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """A name that only a type checker knows raises nothing yet, since it may stand only in the return type."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def _resolved(function: Callable[..., Any], annotations: JsonObject) -> JsonObject:
@@ -129,7 +135,7 @@ def _collector(signature: inspect.Signature, hints: JsonObject) -> Any:
 
 def _is_json(hint: object) -> bool:
     origin = typing.get_origin(hint)
-    if origin in (list, typing.Union, types.UnionType):
+    if origin in (list, typing.Union):
         return all(map(_is_json, typing.get_args(hint)))
     return origin is typing.Literal or any(hint is plain for plain in _JSON_ITSELF)
 
@@ -206,9 +212,3 @@ class _Schemas(GenerateJsonSchema):
             return super().named_tuple_schema(schema)
         fields = {field["name"]: self.generate_inner(field["schema"]) for field in schema["fields"]}
         return {"type": "object", "properties": fields}
-
-    def call_schema(self, schema: Any) -> JsonSchemaValue:
-        """Older versions of Pydantic describe a named tuple as a call."""
-        if self.mode == "validation":
-            return super().call_schema(schema)
-        return self.named_tuple_schema({"fields": schema["arguments_schema"]["arguments_schema"]})

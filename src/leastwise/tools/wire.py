@@ -98,7 +98,7 @@ class Wire(ABC):
                     problem = f"is over the limit of {self.limit // limits.MIB} MiB"
                 elif (message := as_message(self.parse(data))) is not None:
                     return SessionMessage(message)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 problem, code = "is not JSON, or is nested too deep", PARSE_ERROR
             if data.strip() and (substitute := await self.unreadable(data, _id_in(data), problem, code)):
                 return substitute

@@ -131,7 +131,7 @@ class App:
     async def _renewed(self, headers: dict[str, str]) -> Session | None:
         try:
             return await self._session_for(headers)
-        except (BadToken, CannotVerify, ValueError):
+        except BadToken, CannotVerify, ValueError:
             return None
 
     def _challenge(self, had_one: bool, cause: str) -> Refusal:

@@ -24,7 +24,7 @@ _UNWATCHED_SECONDS = 0.05
 _PING_SECONDS = 15.0
 _STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-store"), (b"x-accel-buffering", b"no")]
 
-Asking = Callable[["Exchange", str, Mapping[str, Any] | None], Awaitable[JsonObject]]
+type Asking = Callable[[Exchange, str, Mapping[str, Any] | None], Awaitable[JsonObject]]
 
 
 class Exchange:

@@ -6,14 +6,13 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TypeAlias
 
 from leastwise.core.values import JsonObject
 from leastwise.gateway.http.refusals import Refusal
 from leastwise.store import forwarded_rows
 from leastwise.store.database import Database, StoreError
 
-Subject: TypeAlias = tuple[str, str, object]
+type Subject = tuple[str, str, object]
 """What kind of message it is, in which session, and about which request."""
 
 _POLL_SECONDS = 0.25

@@ -9,7 +9,7 @@ from starlette.types import Send
 
 from leastwise.core.values import JsonObject
 
-Header = tuple[bytes, bytes]
+type Header = tuple[bytes, bytes]
 
 _SMALL_BYTES = 64 * 1024
 

@@ -86,7 +86,7 @@ def _message_in(body: bytes) -> JsonObject:
     try:
         # More lenient than the SDK's parser, so that NaN and broken text reach the guard, which records them.
         message: Any = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         problem = "The request is not JSON, or is nested too deep, so nothing ran."
         raise Refusal(400, problem, code=PARSE_ERROR) from None
     if as_message(message) is not None:

@@ -1,14 +1,11 @@
 """What is known of the tokens that were last checked, in bounded memory."""
 
 from collections import OrderedDict
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 TOKENS_REMEMBERED = 10_000
 
 
-class Remembered(OrderedDict[str, T], Generic[T]):
+class Remembered[T](OrderedDict[str, T]):
     """By digest, so that it holds no token, and a long one takes no more room."""
 
     def keep(self, digest: str, known: T) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from leastwise.policy.model import Credentials, Server
 from leastwise.tools.servers.backoff import Backoff
@@ -24,5 +24,5 @@ class Access:
     """A failure to start holds for all callers, unless the server is told whose it is."""
 
 
-Key: TypeAlias = tuple[Access, str | None, str | None]
+type Key = tuple[Access, str | None, str | None]
 """The credentials, then the caller's tenant and id unless the connection is everyone's."""

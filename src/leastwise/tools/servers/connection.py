@@ -30,6 +30,7 @@ from leastwise.tools.servers.local import local_exchange
 from leastwise.tools.servers.progress import ProgressRelay
 from leastwise.tools.servers.questions import CANCELLED, Dialogue
 from leastwise.tools.servers.replies import reply_in
+lazy from leastwise.tools.servers.remote import remote_exchange
 
 logger = logging.getLogger("leastwise.servers")
 
@@ -82,7 +83,6 @@ class Connection:
     def _open(self) -> AbstractAsyncContextManager[Exchange]:
         if self._launch.url is None:
             return local_exchange(self._launch, self._access.folder, self)
-        from leastwise.tools.servers.remote import remote_exchange
 
         return remote_exchange(self._launch, self._access, self)
 

@@ -104,7 +104,7 @@ class Exchange(ABC):
         try:
             self.post({"id": request_id, "method": method, "params": params}, tool, clock)
             return await answer
-        except (asyncio.CancelledError, TimeoutError):
+        except asyncio.CancelledError, TimeoutError:
             self.post({"method": "notifications/cancelled", "params": {"requestId": request_id}})
             raise
         finally:

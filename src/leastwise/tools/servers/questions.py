@@ -63,7 +63,7 @@ class Dialogue:
         await asyncio.sleep(_POLL_SECONDS * self._asked)
         return retry
 
-    async def answer(self, form: JsonObject, held_up: "list[Dialogue]") -> JsonObject:
+    async def answer(self, form: JsonObject, held_up: list[Dialogue]) -> JsonObject:
         """The person's answer, or `cancel` if none can be had. The clocks of the calls `held_up` stand still."""
         self._asked += 1
         if self._ask is None or self._asked > limits.QUESTIONS_PER_CALL or self._clock.person_seconds <= 0:

@@ -5,18 +5,14 @@ import logging
 from collections.abc import Collection
 from contextlib import suppress
 from contextvars import Context
-from dataclasses import dataclass, field
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from leastwise.core.values import JsonObject, printable
 from leastwise.tools.launch import Launch
 from leastwise.tools.servers.access import Key
 from leastwise.tools.servers.backoff import LONGEST_WAIT_SECONDS, Backoff
 from leastwise.tools.servers.failures import NotDelivered, ServerDown
-
-if TYPE_CHECKING:
-    from leastwise.tools.servers.connection import Connection
+lazy from leastwise.tools.servers.connection import Connection
 
 logger = logging.getLogger("leastwise.servers")
 
@@ -29,14 +25,17 @@ _LONGEST_SHARED_WAIT_SECONDS = 2.0
 _SERVING: set[asyncio.Task[None]] = set()
 
 
-@dataclass(frozen=True)
 class Catalogue:
-    """What a running server offered when it was last asked."""
+    """What a running server offered when it was last asked.
 
-    connection: "Connection"
-    tools: dict[str, JsonObject]
-    matched: dict[str, JsonObject] = field(default_factory=dict)
-    """The locked definitions that its tools were found to match."""
+    As a dataclass it would read its annotations, and so import the SDK for every command.
+    """
+
+    def __init__(self, connection: Connection, tools: dict[str, JsonObject]) -> None:
+        self.connection = connection
+        self.tools = tools
+        self.matched: dict[str, JsonObject] = {}
+        """The locked definitions that its tools were found to match."""
 
 
 class Slot:
@@ -65,7 +64,7 @@ class Slot:
         """Whether it is connected, or about to be."""
         return self._asking is not None or self._connected() is not None
 
-    def _connected(self) -> "Connection | None":
+    def _connected(self) -> Connection | None:
         catalogue = self._catalogue
         return catalogue.connection if catalogue and not catalogue.connection.over.is_set() else None
 
@@ -117,7 +116,6 @@ class Slot:
                     self._predecessors.clear()
                 launch = Launch.of(self.access.server, self.access.credentials, self._whose)
                 self.connected_at = monotonic()
-                from leastwise.tools.servers.connection import Connection
 
                 # Some older servers exit on a first message that is not `initialize`.
                 for probe in (True, False):
@@ -138,11 +136,11 @@ class Slot:
         finally:
             self._asking, self.used_at = None, monotonic()
 
-    async def _list(self, connection: "Connection") -> Catalogue:
+    async def _list(self, connection: Connection) -> Catalogue:
         self._catalogue = Catalogue(connection, await connection.list_tools(START_SECONDS))
         return self._catalogue
 
-    async def _start(self, connection: "Connection", *, may_end: bool) -> bool:
+    async def _start(self, connection: Connection, *, may_end: bool) -> bool:
         """Whether it is ready. Any failure raises, but for an end during the greeting if `may_end`."""
         ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         serving = asyncio.create_task(self._serve(connection, ready))
@@ -159,7 +157,7 @@ class Slot:
             raise error
         return ready.done()
 
-    async def _serve(self, connection: "Connection", ready: asyncio.Future[None]) -> None:
+    async def _serve(self, connection: Connection, ready: asyncio.Future[None]) -> None:
         began = monotonic()
 
         def note_end() -> None:
@@ -177,7 +175,7 @@ class Slot:
             logger.warning("[%s] %s", self.access.server.name, printable(_reason(error, connection)))
 
 
-def _reason(error: BaseException, connection: "Connection | None") -> str:
+def _reason(error: BaseException, connection: Connection | None) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     reason = str(error) or f"no answer within {START_SECONDS:g}s"
@@ -186,5 +184,5 @@ def _reason(error: BaseException, connection: "Connection | None") -> str:
     return _with_last_words(connection.masked(reason).replace("Connection closed", "it ended at once"), connection)
 
 
-def _with_last_words(reason: str, connection: "Connection") -> str:
+def _with_last_words(reason: str, connection: Connection) -> str:
     return f"{reason}. Its last words: {' | '.join(connection.last_words)}" if connection.last_words else reason
