@@ -1,5 +1,6 @@
 """An edit takes effect over HTTP without a restart, a broken one grants nothing, and stdio waits."""
 
+import asyncio
 import json
 
 import pytest
@@ -142,11 +143,29 @@ def test_an_edit_that_would_stop_the_next_start_is_refused(project):
 @pytest.mark.anyio
 async def test_a_policy_that_changes_between_settling_and_loading_is_kept_out(project):
     guard, checked = project.guard({"roles": {"user": {"tools": []}}}), []
-    settled, following = guard.policy.digest, reloading.Following([], checked.append)
+    settled, following = guard.policy.digest, reloading.Following.of(project.policy, checked.append)
     assert await reloading._reload(guard, settled, following)
     project.write_policy({"roles": {"admin": {"tools": []}}})
     assert not await reloading._reload(guard, settled, following)
     assert (list(guard.policy.roles), len(checked)) == (["user"], 1)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+async def test_a_policy_half_written_while_the_gateway_starts_is_kept_out(project, office, caplog, encoding):
+    project.policy.write_text(POLICY, encoding)
+    following, guard = reloading.Following.of(project.policy, lambda _: None), project.guard()
+    project.policy.write_text(POLICY[: POLICY.index("\n    narrow")], encoding)
+    with caplog.at_level("INFO", "leastwise"):
+        watching = asyncio.create_task(reloading.follow_edits(guard, following))
+        await asyncio.to_thread(eventually, lambda: caplog.messages)
+        watching.cancel()
+    assert "ends in mid-line" in caplog.text
+    result = await guard.session(Caller("c1", ["user"])).acall("pay", {"amount": 101})
+    assert (result.code, office.runs) == (
+        "out_of_bounds",
+        [],
+    )
 
 
 def test_over_stdio_an_edit_waits_for_the_next_start(project, gateway, office):

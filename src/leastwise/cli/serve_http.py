@@ -19,10 +19,13 @@ from leastwise.policy.model import Policy
 from leastwise.policy.urls import is_exposed
 from leastwise.store import standing_rows
 from leastwise.store.database import StoreError
+lazy from leastwise.gateway import telemetry
+lazy from leastwise.gateway.http.reloading import Following
+lazy from leastwise.gateway.http.serving import Serving, Settings
 
 logger = logging.getLogger("leastwise")
 
-Serve = Callable[[Future[None]], Coroutine[Any, Any, None]]
+type Serve = Callable[[Future[None]], Coroutine[Any, Any, None]]
 
 FLAGS = ("url", "allow_origin", "tls_cert", "tls_key", "rate", "drain", "log")
 
@@ -54,9 +57,6 @@ def drain_seconds(options: Options) -> int:
 
 @contextmanager
 def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[Guard, Serve]]:
-    from leastwise.gateway import telemetry
-    from leastwise.gateway.http.reloading import Following, stamps_of
-    from leastwise.gateway.http.serving import Serving, Settings
 
     if options.tls_key and not options.tls_cert:
         raise UsageError("--tls-key needs --tls-cert.")
@@ -66,7 +66,7 @@ def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[
             observer = stack.enter_context(telemetry.from_environment())
         except ImportError:
             raise UsageError("An OTLP endpoint is set, which needs the `otel` extra: `leastwise[otel]`.") from None
-        following = Following(stamps_of(policy_file(options)), check)
+        following = Following.of(policy_file(options), check)
         guard = stack.enter_context(Guard(policy_file(options), state=checked_state(options)))
         check(guard.policy)
         _require_store(guard)

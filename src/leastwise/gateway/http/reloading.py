@@ -25,13 +25,19 @@ _CUT_SHORT = "it ends in mid-line, as a half-written file does. If it is whole, 
 
 @dataclass(frozen=True)
 class Following:
+    """How the files stood before the guard read them, since an edit may come at any time after that."""
+
     stamps: list[object]
-    """From before the guard read its files."""
+    ended_its_line: bool
     check: Callable[[Policy], None]
     """What the policy passed at the start. An edit that would keep the next replica from starting is refused."""
 
+    @classmethod
+    def of(cls, policy: Path, check: Callable[[Policy], None]) -> Following:
+        return cls(_stamps_of(policy), _ends_its_line(_source(policy)), check)
 
-def stamps_of(policy: Path) -> list[object]:
+
+def _stamps_of(policy: Path) -> list[object]:
     return [_stamp(policy), _stamp(policy.with_name("leastwise.lock"))]
 
 
@@ -44,17 +50,16 @@ def _stamp(path: Path) -> object:
 
 
 async def follow_edits(guard: Guard, following: Following) -> None:
-    path, loaded = guard.policy.path, following.stamps
-    ended_its_line = _source(path).endswith(b"\n")
+    path, loaded, ended_its_line = guard.policy.path, following.stamps, following.ended_its_line
     while True:
         await asyncio.sleep(_POLL_SECONDS)
-        if (stamps := stamps_of(path)) == loaded:
+        if (stamps := _stamps_of(path)) == loaded:
             continue
         source = await asyncio.to_thread(_source, path)
         await asyncio.sleep(_SETTLE_SECONDS)
-        if stamps_of(path) != stamps:
+        if _stamps_of(path) != stamps:
             continue
-        loaded, ends_its_line = stamps, source.rstrip(b"\0").endswith(b"\n")
+        loaded, ends_its_line = stamps, _ends_its_line(source)
         if source and ended_its_line and not ends_its_line:
             _report_failure(guard, [f"{path}: {_CUT_SHORT}"])
         elif await _reload(guard, hashlib.sha256(source).hexdigest(), following):
@@ -67,6 +72,10 @@ def _source(path: Path) -> bytes:
             return file.read(limits.POLICY_BYTES + 1)
     except OSError:
         return b""  # Loading it will say why.
+
+
+def _ends_its_line(source: bytes) -> bool:
+    return source.rstrip(b"\0").endswith(b"\n")  # In UTF-16 a zero byte follows it.
 
 
 async def _reload(guard: Guard, digest: str, following: Following) -> bool:
