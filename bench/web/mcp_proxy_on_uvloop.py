@@ -5,10 +5,11 @@ Leastwise: it checks no token and no policy, and records nothing.
 """
 
 import asyncio
+from functools import partial
 
 import uvloop
 from mcp_proxy.__main__ import main
 
 if __name__ == "__main__":
-    asyncio.run = uvloop.run  # It has no option for this.
+    asyncio.run = partial(asyncio.run, loop_factory=uvloop.new_event_loop)  # It has no option for this.
     main()
