@@ -54,6 +54,7 @@ def assert_nothing_ran_and_it_serves_on(client, server):
         pytest.param(b"[" + call_with("{}") + b"]", None, -32600, id="a batch"),
         pytest.param(b"null", None, -32600, id="null"),
         pytest.param(b'{"id": 7, "method": "tools/call"}', 7, -32600, id="no version"),
+        pytest.param(call_with("{}")[:-1] + b', "result": {}}', 7, -32600, id="a response as well"),
         pytest.param(call_with("{}", 1.5), None, -32600, id="a fraction for an id"),
         pytest.param(call_with("{}", {"n": 1}), None, -32600, id="an object for an id"),
         pytest.param(json.dumps(request(7, "tools/call")).encode(), 7, -32602, id="no name"),

@@ -28,6 +28,13 @@ from tests.support.waiting import PATIENCE
         (b'{"jsonrpc": "2.0", "id": null, "method": "tools/list"}', -32600),
         (b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": []}', -32600),
         (b'{"id": 1, "method": "tools/list"}', -32600),
+        (b'{"jsonrpc": "2.0", "id": 1, "method": [1], "result": {}}', -32600),
+        (b'{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "whoami"}, "result": {}}', -32600),
+        (
+            b'{"jsonrpc": "2.0", "id": null, "method": "tools/call", "params": {"name": "whoami"}, '
+            b'"error": {"code": 1, "message": "x"}}',
+            -32600,
+        ),
     ],
 )
 def test_a_malformed_message_gets_the_protocols_error_and_the_connection_lives_on(gateway, office, era, body, code):

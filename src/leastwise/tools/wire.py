@@ -169,6 +169,8 @@ def as_message(parsed: Any) -> JSONRPCMessage | None:
         message = jsonrpc_message_adapter.validate_python(parsed, by_name=False)
     except ValidationError:
         return None
+    if "method" in parsed and ("result" in parsed or "error" in parsed):
+        return None  # One reader would take it for a request, and another for a response.
     # The SDK takes a request with an id of the wrong type for a notification, and never answers it.
     return None if type(message) is JSONRPCNotification and "id" in parsed else message
 
