@@ -46,6 +46,12 @@ def test_a_parameter_of_an_unknown_type_is_a_fault_that_names_it(session_with, a
         session_with(f"def run(receipt: {annotation}): ...")
 
 
+@pytest.mark.parametrize("signature", ["(amount: {}['limit'])", "(amount: int) -> {}['limit']"])
+def test_an_annotation_that_raises_is_a_fault_that_says_why(session_with, signature):
+    with pytest.raises(PolicyError, match=r"`run` cannot be a tool.*'limit'"):
+        session_with(f"def run{signature}: ...")
+
+
 @pytest.mark.parametrize("annotation", ["date", "'date'", "Day"])
 def test_a_type_may_be_imported_lazily_or_defined_further_down(session_with, annotation):
     session = session_with(

@@ -20,7 +20,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core.core_schema import ErrorType
 
 from leastwise.core.definitions import Definition
-from leastwise.core.masking import raised_at
+from leastwise.core.masking import describe, raised_at
 from leastwise.core.selectors import Trail
 from leastwise.core.shapes import UNSTATED_DEFAULT
 from leastwise.core.values import JsonObject, exact, shorten
@@ -111,7 +111,10 @@ def _open_parameters(function: Callable[..., Any]) -> inspect.Signature:
 
 def _signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """A name that only a type checker knows raises nothing yet, since it may stand only in the return type."""
-    return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    try:
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    except Exception as error:  # This is when its annotations first run.
+        raise TypeError(f"its signature cannot be read: {describe(error)}") from None
 
 
 def _resolved(function: Callable[..., Any], annotations: JsonObject) -> JsonObject:
