@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from leastwise import Caller
+from leastwise import Caller, Guard, PolicyError
+from leastwise.cli import parser, serve_http
 from leastwise.gateway.http import reloading
 from tests.http.office import Office, policy
 from tests.support.clients import LineClient, code_of
@@ -143,7 +144,7 @@ def test_an_edit_that_would_stop_the_next_start_is_refused(project):
 @pytest.mark.anyio
 async def test_a_policy_that_changes_between_settling_and_loading_is_kept_out(project):
     guard, checked = project.guard({"roles": {"user": {"tools": []}}}), []
-    settled, following = guard.policy.digest, reloading.Following.of(project.policy, checked.append)
+    settled, following = project.policy.read_bytes(), reloading.Following.of(project.policy, checked.append)
     assert await reloading._reload(guard, settled, following)
     project.write_policy({"roles": {"admin": {"tools": []}}})
     assert not await reloading._reload(guard, settled, following)
@@ -166,6 +167,18 @@ async def test_a_policy_half_written_while_the_gateway_starts_is_kept_out(projec
         "out_of_bounds",
         [],
     )
+
+
+def test_a_policy_that_changes_just_before_it_is_first_loaded_stops_the_start(project, office, monkeypatch):
+    def late_guard(*arguments, **options):
+        project.policy.write_text(POLICY[: POLICY.index("\n    narrow")])
+        return Guard(*arguments, **options)
+
+    monkeypatch.setattr(serve_http, "Guard", late_guard)
+    monkeypatch.setattr(serve_http, "log_to_stderr", lambda **_: None)
+    options = parser().parse_args(["serve", "--http", "127.0.0.1:0", "--policy", str(project.policy)])
+    with pytest.raises(PolicyError, match="changed while it was being read"), serve_http.opened(options, print):
+        pass
 
 
 def test_over_stdio_an_edit_waits_for_the_next_start(project, gateway, office):

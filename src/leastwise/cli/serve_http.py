@@ -20,7 +20,7 @@ from leastwise.policy.urls import is_exposed
 from leastwise.store import standing_rows
 from leastwise.store.database import StoreError
 lazy from leastwise.gateway import telemetry
-lazy from leastwise.gateway.http.reloading import Following
+lazy from leastwise.gateway.http.reloading import Following, require_source
 lazy from leastwise.gateway.http.serving import Serving, Settings
 
 logger = logging.getLogger("leastwise")
@@ -62,12 +62,14 @@ def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[
         raise UsageError("--tls-key needs --tls-cert.")
     log_to_stderr(as_json=options.log == "json" or not (options.log or sys.stderr.isatty()), as_service=True)
     with ExitStack() as stack:
+        observing = telemetry.from_environment()
         try:
-            observer = stack.enter_context(telemetry.from_environment())
+            observer = stack.enter_context(observing)
         except ImportError:
             raise UsageError("An OTLP endpoint is set, which needs the `otel` extra: `leastwise[otel]`.") from None
         following = Following.of(policy_file(options), check)
         guard = stack.enter_context(Guard(policy_file(options), state=checked_state(options)))
+        require_source(guard.policy, following.source)
         check(guard.policy)
         _require_store(guard)
         listener = stack.enter_context(_listener(*host_and_port(options.http)))

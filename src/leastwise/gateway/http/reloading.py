@@ -28,13 +28,13 @@ class Following:
     """How the files stood before the guard read them, since an edit may come at any time after that."""
 
     stamps: list[object]
-    ended_its_line: bool
+    source: bytes
     check: Callable[[Policy], None]
     """What the policy passed at the start. An edit that would keep the next replica from starting is refused."""
 
     @classmethod
     def of(cls, policy: Path, check: Callable[[Policy], None]) -> Following:
-        return cls(_stamps_of(policy), _ends_its_line(_source(policy)), check)
+        return cls(_stamps_of(policy), _source(policy), check)
 
 
 def _stamps_of(policy: Path) -> list[object]:
@@ -50,7 +50,7 @@ def _stamp(path: Path) -> object:
 
 
 async def follow_edits(guard: Guard, following: Following) -> None:
-    path, loaded, ended_its_line = guard.policy.path, following.stamps, following.ended_its_line
+    path, loaded, ended_its_line = guard.policy.path, following.stamps, _ends_its_line(following.source)
     while True:
         await asyncio.sleep(_POLL_SECONDS)
         if (stamps := _stamps_of(path)) == loaded:
@@ -62,7 +62,7 @@ async def follow_edits(guard: Guard, following: Following) -> None:
         loaded, ends_its_line = stamps, _ends_its_line(source)
         if source and ended_its_line and not ends_its_line:
             _report_failure(guard, [f"{path}: {_CUT_SHORT}"])
-        elif await _reload(guard, hashlib.sha256(source).hexdigest(), following):
+        elif await _reload(guard, source, following):
             ended_its_line = ends_its_line
 
 
@@ -78,10 +78,14 @@ def _ends_its_line(source: bytes) -> bool:
     return source.rstrip(b"\0").endswith(b"\n")  # In UTF-16 a zero byte follows it.
 
 
-async def _reload(guard: Guard, digest: str, following: Following) -> bool:
+def require_source(policy: Policy, source: bytes) -> None:
+    if policy.digest != hashlib.sha256(source).hexdigest():
+        raise Faults(str(policy.path)).fatal(1, "the policy changed while it was being read", "Try again.")
+
+
+async def _reload(guard: Guard, source: bytes, following: Following) -> bool:
     def check(policy: Policy) -> None:
-        if policy.digest != digest:
-            raise Faults(str(policy.path)).fatal(1, "the policy changed while it was being read", "Save it again.")
+        require_source(policy, source)
         following.check(policy)
 
     try:
