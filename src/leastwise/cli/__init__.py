@@ -37,7 +37,6 @@ _INTERRUPTED = 130
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
-
         print(f"leastwise {version('leastwise')}")
         parser.exit()
 

@@ -97,7 +97,7 @@ def operator() -> str:
     """Who is at the keyboard, for the audit record."""
     try:
         return getpass.getuser()
-    except KeyError, OSError:
+    except OSError:
         return "unknown"
 
 

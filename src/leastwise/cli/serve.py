@@ -72,7 +72,6 @@ def _over_stdio(options: Options) -> Iterator[tuple[Guard, Serve]]:
     with open_session(options, f"stdio-{secrets.token_hex(8)}") as (guard, session):
         offered = guard.policy.tools if guard.policy.agents is None else guard.policy.agents[options.agent]
         _refuse_to_start_half_set_up(guard.policy, session.caller.roles, offered, options.policy)
-
         yield guard, partial(serve, session, descriptors)
 
 

@@ -20,7 +20,7 @@ from leastwise.policy.urls import is_exposed
 from leastwise.store import standing_rows
 from leastwise.store.database import StoreError
 lazy from leastwise.gateway import telemetry
-lazy from leastwise.gateway.http.reloading import Following, require_source
+lazy from leastwise.gateway.http.reloading import Following
 lazy from leastwise.gateway.http.serving import Serving, Settings
 
 logger = logging.getLogger("leastwise")
@@ -57,20 +57,18 @@ def drain_seconds(options: Options) -> int:
 
 @contextmanager
 def opened(options: Options, check: Callable[[Policy], None]) -> Iterator[tuple[Guard, Serve]]:
-
     if options.tls_key and not options.tls_cert:
         raise UsageError("--tls-key needs --tls-cert.")
     log_to_stderr(as_json=options.log == "json" or not (options.log or sys.stderr.isatty()), as_service=True)
     with ExitStack() as stack:
-        observing = telemetry.from_environment()
+        observing = telemetry.from_environment()  # This imports the SDK, whose failure is not the extra's.
         try:
             observer = stack.enter_context(observing)
         except ImportError:
             raise UsageError("An OTLP endpoint is set, which needs the `otel` extra: `leastwise[otel]`.") from None
         following = Following.of(policy_file(options), check)
         guard = stack.enter_context(Guard(policy_file(options), state=checked_state(options)))
-        require_source(guard.policy, following.source)
-        check(guard.policy)
+        following.vet(guard.policy, following.source)
         _require_store(guard)
         listener = stack.enter_context(_listener(*host_and_port(options.http)))
         addresses = _addresses(options, listener.getsockname()[1])

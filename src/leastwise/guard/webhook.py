@@ -41,11 +41,9 @@ class Sender:
     @cached_property
     def _threads(self) -> CapacityLimiter:
         """Its own, so that a slow receiver cannot take those that tools run on."""
-
         return CapacityLimiter(_AT_ONCE)
 
     async def send(self, approval: Approval) -> None:
-
         body = _body(approval)
         for pause in _PAUSES:
             await asyncio.sleep(pause)
@@ -67,7 +65,6 @@ class Sender:
         raise ConnectionError(f"the webhook {problem}")
 
     def _post(self, message_id: str, body: bytes) -> int:
-
         sent_at = str(int(time.time()))
         signature = hmac.digest(self._key, f"{message_id}.{sent_at}.".encode() + body, "sha256")
         headers = {

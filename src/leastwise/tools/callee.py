@@ -51,7 +51,6 @@ class Callee:
         if self._is_async:
             return await self._function(request)
         # Unlike asyncio's, these threads do not keep the process alive for a function that never returns.
-
         value = await to_thread.run_sync(self._function, request, abandon_on_cancel=True)
         return await value if inspect.isawaitable(value) else value
 

@@ -36,6 +36,12 @@ class Following:
     def of(cls, policy: Path, check: Callable[[Policy], None]) -> Following:
         return cls(_stamps_of(policy), _source(policy), check)
 
+    def vet(self, policy: Policy, source: bytes) -> None:
+        """Raises PolicyError unless the policy was read from this source and passes the check."""
+        if policy.digest != hashlib.sha256(source).hexdigest():
+            raise Faults(str(policy.path)).fatal(1, "the policy changed while it was being read", "Try again.")
+        self.check(policy)
+
 
 def _stamps_of(policy: Path) -> list[object]:
     return [_stamp(policy), _stamp(policy.with_name("leastwise.lock"))]
@@ -78,18 +84,9 @@ def _ends_its_line(source: bytes) -> bool:
     return source.rstrip(b"\0").endswith(b"\n")  # In UTF-16 a zero byte follows it.
 
 
-def require_source(policy: Policy, source: bytes) -> None:
-    if policy.digest != hashlib.sha256(source).hexdigest():
-        raise Faults(str(policy.path)).fatal(1, "the policy changed while it was being read", "Try again.")
-
-
 async def _reload(guard: Guard, source: bytes, following: Following) -> bool:
-    def check(policy: Policy) -> None:
-        require_source(policy, source)
-        following.check(policy)
-
     try:
-        await asyncio.to_thread(guard.reload, check=check)
+        await asyncio.to_thread(guard.reload, check=lambda policy: following.vet(policy, source))
     except Exception as error:
         faults = error.faults if isinstance(error, PolicyError) else [describe(error)]
         _report_failure(guard, [str(fault).replace("\n    ", ". ") for fault in faults])

@@ -83,7 +83,6 @@ class Connection:
     def _open(self) -> AbstractAsyncContextManager[Exchange]:
         if self._launch.url is None:
             return local_exchange(self._launch, self._access.folder, self)
-
         return remote_exchange(self._launch, self._access, self)
 
     def _session(self) -> ClientSession:
