@@ -9,7 +9,7 @@ from mcp.types import ListRootsResult, Root
 
 from tests.support.clients import ERAS, code_of, sdk_client, text_of
 from tests.support.mocks import lock
-from tests.support.programs import NPM_PROGRAMS, need, need_node
+from tests.support.programs import NPM_PROGRAMS, installed, need_node
 
 SERVER = NPM_PROGRAMS / "mcp-server-filesystem"
 PRIVATE = "private-marker"
@@ -63,7 +63,7 @@ OTHER_TOOLS = {
 @pytest.fixture(scope="module")
 def folder(shared):
     need_node()
-    need(str(SERVER), "run `make test`, which installs it with npm")
+    installed(SERVER.name)
     for name in ("reports/q1.txt", "reports/2026/año uno.txt", "archive/q1.txt"):
         shared.write(name, "Sales are up.")
     for name in ("reports_backup/q1.txt", "secrets/key.txt", "reports/2026/.env", "output/other.md"):

@@ -163,10 +163,7 @@ async def test_a_policy_half_written_while_the_gateway_starts_is_kept_out(projec
         watching.cancel()
     assert "ends in mid-line" in caplog.text
     result = await guard.session(Caller("c1", ["user"])).acall("pay", {"amount": 101})
-    assert (result.code, office.runs) == (
-        "out_of_bounds",
-        [],
-    )
+    assert (result.code, office.runs) == ("out_of_bounds", [])
 
 
 def test_a_policy_that_changes_just_before_it_is_first_loaded_stops_the_start(project, office, monkeypatch):

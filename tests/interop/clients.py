@@ -15,7 +15,7 @@ from unittest.mock import patch
 from anyio.from_thread import start_blocking_portal
 from mcp import MCPError, types
 
-from tests.interop.node import node
+from tests.support.programs import node
 from tests.support.waiting import PATIENCE
 
 ANSWER = {"name": "Ann Example"}

@@ -7,10 +7,9 @@ from uuid import uuid4
 import pytest
 
 from tests.interop.clients import ANSWER, CLIENTS, Driver
-from tests.interop.node import installed, node
 from tests.support.clients import VERSIONS, code_of, sdk_client
 from tests.support.http import HttpGateway
-from tests.support.programs import git_server
+from tests.support.programs import git_server, installed, node
 from tests.support.project import Project
 
 GRAPH = "memory://knowledge-graph"

@@ -13,9 +13,9 @@ import pytest
 import yaml
 
 from tests.interop import upstream
-from tests.interop.node import installed, node
 from tests.support.http import HttpGateway
 from tests.support.mocks import lock
+from tests.support.programs import installed, node
 from tests.support.project import Project
 from tests.support.waiting import PATIENCE
 

@@ -24,6 +24,10 @@ def session_for(project, tool, **rule):
     return guard_for(project, tool, **rule).session(USER)
 
 
+def session_of(project, target, **rule):
+    return project.guard(policy_for("run", {"python": target, **rule})).session(USER)
+
+
 def as_sync(function):
     return function
 

@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 
 from leastwise import PolicyError, Tool
-from tests.library.setups import OWN_ORDERS, USER, policy_for, session_for
+from tests.library.setups import OWN_ORDERS, USER, policy_for, session_for, session_of
 
 type Amount = int
 type Speed = Literal["slow", "fast"]
@@ -19,7 +19,7 @@ def session_with(project, monkeypatch):
 
     def session(source, **rule):
         project.write("mine.py", source)
-        return project.guard(policy_for("run", {"python": "mine:run", **rule})).session(USER)
+        return session_of(project, "mine:run", **rule)
 
     return session
 

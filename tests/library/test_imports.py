@@ -5,17 +5,13 @@ import sys
 import pytest
 
 from leastwise import PolicyError
-from tests.library.setups import USER, policy_for
+from tests.library.setups import session_of
 from tests.support.project import Project
 
 
 @pytest.fixture(autouse=True)
 def _own_import_path(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-
-
-def session_of(project, target):
-    return project.guard(policy_for("run", {"python": target})).session(USER)
 
 
 @pytest.mark.parametrize(

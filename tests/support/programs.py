@@ -29,6 +29,15 @@ def need_node():
     return need_release("node", "26")
 
 
+def installed(name):
+    """A program that `make test` installs with npm."""
+    return need(str(NPM_PROGRAMS / name), "install Node.js and npm, and run `make test`")
+
+
+def node(*words):
+    return [need_node(), *map(str, words)]
+
+
 def git_server():
     """The reference server's command. Its GitPython works with no older git."""
     need_release("git", "2.52")
