@@ -6,8 +6,9 @@ from leastwise.core.outcomes import Decision, Result, ToolError
 from leastwise.core.standing import Grant, Suspension
 from leastwise.guard.grants import GrantError
 from leastwise.guard.guard import Guard
+from leastwise.guard.listing import ListedTool
 from leastwise.guard.locking import LockError
-from leastwise.guard.session import ListedTool, Session
+from leastwise.guard.session import Session
 from leastwise.guard.tokens import TokenError
 from leastwise.policy.faults import Fault, PolicyError
 from leastwise.store.database import StoreError

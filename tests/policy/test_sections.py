@@ -43,8 +43,8 @@ def test_the_version_must_be_stated(project, policy, message, hint):
         ("tools: {refund: {effect: write, description: \u201chi\u201d}}", "curly quote", "straight quotes"),
         ("tools: {refund: {effect: write, timeout: 30}}", "must be a duration", "`30s`"),
         ("tools: {refund: {effect: write, timeout: 0s}}", "above zero", "`30s`"),
-        ("tools: {refund: {effect: write, name: other}}", "a server's own name", "Add `server`"),
-        ("tools: {refund: {effect: write, sandbox: none}}", "only a server or a `python` tool", "remove it"),
+        ("tools: {refund: {effect: write, name: other}}", "only a tool with `server`", "Add `server`"),
+        ("tools: {refund: {effect: write, sandbox: none}}", "only a tool with `python` or `command`", "remove it"),
         ("tools: {refunds: {effect: write}}", "nothing runs `refunds`", "Did you mean `refund`?"),
         ("tools: {a: {effect: read, python: shop/tools.py}}", "a module and a function", "shop.tools:get_order"),
         ("tools: {a: {effect: read, python: 'no_such_module:a'}}", "cannot import", "beside the policy"),
@@ -117,14 +117,9 @@ def test_a_fault_in_a_tools_rule_has_its_line_and_a_hint(project, key, message, 
 @pytest.mark.parametrize(
     "text",
     [
-        "expires: 2030-01-01",
-        "databases: {}",
         "tests: []",
         "servers: {fs: {command: [fs], sandbox: {read: [.]}}}",
-        *(
-            f"tools: {{refund: {{effect: write, {key}: x}}}}"
-            for key in ("sql", "database", "http", "files", "command", "outbox")
-        ),
+        "tools: {refund: {effect: write, outbox: x}}",
         "tools: {refund: {effect: write, args: {note: {origin: user}}}}",
     ],
 )

@@ -30,9 +30,23 @@ wait $server
 
 
 def _programs():
-    """Debian keeps the server's programs off the PATH."""
+    """Debian keeps the server's programs off the PATH. Put another release's on it to test with that one."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
-    return Path(need(str(found[-1]) if found else "initdb", "install the `postgresql` package")).resolve().parent
+    return (
+        Path(
+            need(
+                str(found[-1]) if found and not shutil.which("initdb") else "initdb", "install the `postgresql` package"
+            )
+        )
+        .resolve()
+        .parent
+    )
+
+
+def newer_programs():
+    """Release 18's, which `.ci/run` installs beside the system's."""
+    folder = os.environ.get("NEWER_POSTGRES", "NEWER_POSTGRES")
+    return Path(need(f"{folder}/initdb", "set NEWER_POSTGRES to the bin folder of PostgreSQL 18")).parent
 
 
 def _signal_all(pids, number):
@@ -42,8 +56,8 @@ def _signal_all(pids, number):
 
 
 class Cluster:
-    def __init__(self, **settings):
-        self._programs = _programs()
+    def __init__(self, programs=None, **settings):
+        self._programs = programs or _programs()
         self._settings = _SETTINGS | settings
         self._numbers = count()
         self._server = None

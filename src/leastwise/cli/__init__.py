@@ -11,6 +11,7 @@ from leastwise.cli import (
     audit,
     call,
     check,
+    db,
     demo,
     grants,
     lock,
@@ -20,6 +21,7 @@ from leastwise.cli import (
     suspend,
     tokens,
     tools,
+    verify,
 )
 from leastwise.cli.logs import log_to_stderr
 from leastwise.cli.options import UsageError
@@ -31,7 +33,23 @@ from leastwise.guard.tokens import TokenError
 from leastwise.policy.faults import PolicyError
 from leastwise.store.database import StoreError
 
-_COMMANDS = (demo, check, lock, login, serve, tools, call, approvals, grants, tokens, suspend, resume, audit)
+_COMMANDS = (
+    demo,
+    check,
+    lock,
+    login,
+    db,
+    verify,
+    serve,
+    tools,
+    call,
+    approvals,
+    grants,
+    tokens,
+    suspend,
+    resume,
+    audit,
+)
 _INTERRUPTED = 130
 
 

@@ -29,7 +29,7 @@ def run(options: Options) -> int:
     if options.json:
         say_json({"lock": str(policy.lock_path), **asdict(locked)})
         return 0
-    count = len(policy.tools) - len(locked.left_to_host)
+    count = len(policy.tools) - len(locked.left_to_host) - len(locked.declared)
     say(f"Locked {plural(count, 'tool')} in {policy_file(options).with_name(policy.lock_path.name)}.")
     _say_names("New", locked.added)
     for name, fields in locked.changes.items():
@@ -38,6 +38,7 @@ def run(options: Options) -> int:
             say("\n    ".join([f"  {key}", *lines]))
     _say_names("Gone", locked.gone)
     _say_names("Left for the host's guard.lock()", locked.left_to_host)
+    _say_names("Defined by the policy itself", locked.declared)
     for server, names in locked.not_in_policy.items():
         _say_names(f"Offered by {server}, but not in the policy", names, most=_UNNAMED_SHOWN)
     return 0

@@ -14,10 +14,13 @@ from leastwise.core import limits
 from leastwise.core.bounds import RecordId
 from leastwise.gateway import signals, streams
 from leastwise.guard.guard import Guard
+from leastwise.policy.declared.command import Command
+from leastwise.policy.declared.http import Http
+from leastwise.policy.declared.sql import Sql
 from leastwise.policy.faults import Faults
 from leastwise.policy.lockfile import read_lock
 from leastwise.policy.model import OnServer, Policy
-from leastwise.tools.launch import check_variables
+from leastwise.tools.launch import are_set, check_variables
 lazy from leastwise.gateway.stdio import serve
 
 _ALLOCATIONS_PER_COLLECTION = 20_000
@@ -88,6 +91,10 @@ def _refuse_to_start_half_set_up(policy: Policy, roles: Iterable[str], offered: 
             check_variables(policy.servers[backend.server], faults, its_roles)
             if backend not in lock:
                 faults.add(policy.tools[name].line, f"`{name}` is not in the lock", "Run `leastwise lock`.")
+        elif isinstance(backend, Sql):
+            are_set(f"the database `{backend.database}`", policy.databases[backend.database].variables, faults)
+        elif isinstance(backend, Http | Command):
+            are_set(f"the tool `{name}`", backend.variables, faults)
     faults.raise_if_any()
 
 

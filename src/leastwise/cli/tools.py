@@ -7,7 +7,7 @@ from leastwise.cli.options import Commands, Options, add_caller, add_command, op
 from leastwise.cli.output import say, say_json, say_row
 from leastwise.core.schema_edits import Editor
 from leastwise.core.values import JsonObject, as_members, listing, shorten, to_json
-from leastwise.guard.session import ListedTool
+from leastwise.guard.listing import ListedTool
 
 # A schema may refer to itself, and `--json` has the whole of it.
 _DEPTH_SHOWN = 3

@@ -94,7 +94,7 @@ def call(party: Party, name: object, sent: object) -> Steps[Result]:
             raise Stop("tool_failed", "The call was cancelled before it ran.")
         # 7. Run the tool on the frozen arguments.
         relay = party.relay.without_words() if party.relay and route.cuts else party.relay
-        reply: Reply = yield party.world.tools[tool], Run(arguments, hidden, party.caller, route.role, relay)
+        reply: Reply = yield party.world.tools[tool], Run(arguments, hidden, party.caller, route.role, relay, route)
         if reply.is_error:
             code, cause = "tool_failed", "the tool reported an error"
             reply = _masked(reply, hidden)

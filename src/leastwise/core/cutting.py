@@ -39,7 +39,7 @@ def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Owner
         data = _as_rows(data, reply, cuts, ownership, caller)
     if any(_lacks_names(data, cut, ownership) for cut in cuts):
         raise withheld("its rows are lists or tuples, with no field names, so the tool must return them as objects")
-    notices = []
+    notices = [reply.cut_short] if reply.cut_short else []
     if not structural and _says_more_than(reply, data):
         notices.append(f"[Cut short: only the structured result fits the limit of {room} bytes.]")
     for cut in cuts:
@@ -48,7 +48,7 @@ def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Owner
     for cut in cuts:
         if cut.max_rows is not None and len(_rows(data, cut.rows) or ()) > cut.max_rows:
             data = _at(data, cut.rows, lambda rows: rows[: cut.max_rows])  # noqa: B023
-            notices.append(f"[Cut short: there are more rows than the limit of {cut.max_rows}.]")
+            notices.append(more_rows_than(cut.max_rows))
     for cut in cuts:
         data = _keep(data, cut.tree)
         if data is MISSING:
@@ -56,7 +56,14 @@ def cut_reply(reply: Reply, cuts: tuple[Cut, ...], ownership: Mapping[str, Owner
     if room is not None and _size(data) > (_beside(notices[-1], room) if notices else room):
         notices.append(f"[Cut short: more rows would pass the limit of {room} bytes.]")
         data = _fewer_rows(data, max(cut.rows for cut in cuts), _beside(notices[-1], room))
-    return _rebuilt(reply, to_json(data), data, notices[-1] if notices else None)
+    is_as_it_was = reply.opens_with_data and data is reply.data
+    return _rebuilt(
+        reply, reply.content[0]["text"] if is_as_it_was else to_json(data), data, notices[-1] if notices else None
+    )
+
+
+def more_rows_than(most: int) -> str:
+    return f"[Cut short: there are more rows than the limit of {most}.]"
 
 
 def structure_of(reply: Reply) -> Any:

@@ -49,6 +49,8 @@ class Reply:
     is_error: bool = False
     meta: JsonObject | None = None
     cut_short: str | None = None
+    opens_with_data: bool = False
+    """Whether the first block is `data` as JSON, so that it need not be written out again."""
 
     @property
     def text(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
 
+from leastwise.core import limits
 from leastwise.core.binds import Bind
 from leastwise.core.budgets import Budget
 from leastwise.core.checks import Checks
@@ -64,6 +65,7 @@ class Route:
         "grant",
         "is_plain",
         "line",
+        "most_rows",
         "ownership",
         "paths",
         "role",
@@ -94,6 +96,10 @@ class Route:
         asks = [layer.ask for layer in layers if layer.ask]
         self.asks = tuple((ask, [Checks(clause.constraints, arguments) for clause in ask.unless]) for ask in asks)
         self.cuts = tuple(layer.cut for layer in layers if layer.cut)
+        # Where other people's rows are dropped first, no telling how many it takes to fill the limit.
+        sifts = any(cut.record and not ownership[cut.record].is_any for cut in self.cuts)
+        most = min((cut.max_rows for cut in self.cuts if cut.max_rows is not None), default=limits.ROWS_SIFTED)
+        self.most_rows = max(most, limits.ROWS_SIFTED) if sifts else most
         exemptions = [c for ask in asks for clause in ask.unless for c in clause.constraints]
         self.paths = tuple(
             {

@@ -2,12 +2,15 @@
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, Final, Protocol
+from typing import TYPE_CHECKING, Any, Final, Protocol
 
 from leastwise.core.caller import Caller
 from leastwise.core.relay import Relay
 from leastwise.core.standing import Standing
 from leastwise.core.values import JsonObject
+
+if TYPE_CHECKING:
+    from leastwise.core.rules import Route
 
 
 class Port(Protocol):
@@ -70,6 +73,8 @@ class Run:
     caller: Caller
     role: str
     relay: Relay | None = None
+    route: Route | None = None
+    """What allowed it, for a tool that can spare itself what would be cut. A loader has none."""
 
 
 @dataclass(slots=True)
@@ -91,7 +96,7 @@ class World:
     tools: Mapping[str, Port]
     """By tool: takes a `Run` and gives a `Reply`."""
     gates: Mapping[str, Port]
-    """By tool, for those on a server: takes a `Use`, and raises `Stop` unless the locked tool is there."""
+    """By tool, for those that may be withheld: takes a `Use`, and raises `Stop` unless the tool could run."""
     loaders: Mapping[str, Port]
     """By kind of record: takes an id and a `Scope`, and gives the record, or anything else if there is none."""
     loads_by_role: bool

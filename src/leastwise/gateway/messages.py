@@ -2,7 +2,7 @@
 
 from leastwise.core.outcomes import Result, text_block
 from leastwise.core.values import JsonObject
-from leastwise.guard.session import ListedTool
+from leastwise.guard.listing import ListedTool
 
 # Some clients show the model only the structured result, so word of a cut has to be in there too.
 CUT_SHORT_KEY = "_cut_short"

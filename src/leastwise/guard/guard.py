@@ -15,7 +15,7 @@ from leastwise.core.definitions import Definition
 from leastwise.core.party import Party
 from leastwise.core.standing import Grant, Suspension
 from leastwise.core.world import World
-from leastwise.guard import locking, sources, suspensions
+from leastwise.guard import databases, locking, sources, suspensions
 from leastwise.guard.announcing import Announcer
 from leastwise.guard.approvals import Approvals
 from leastwise.guard.asking import Confirm, require_callback
@@ -42,6 +42,7 @@ from leastwise.store.state_file import default_folder
 from leastwise.tools.background import Background
 from leastwise.tools.in_process import HostTool
 from leastwise.tools.servers import Upstream
+from leastwise.tools.sql.source import Source
 
 # Stands for a server's tool that is not in the lock. Its gate refuses every call before this is looked at.
 _UNLOCKED = Definition({"name": "", "inputSchema": {"type": "object"}})
@@ -64,10 +65,13 @@ class _Owned:
     audit: Audit
     database: Database
     announcer: Announcer | None = None
+    sources: Iterable[Source] = ()
 
     def close(self) -> None:
         if self.announcer is not None:
             self.announcer.finish()
+        for source in self.sources:
+            source.retire()
         # In this order, so that calls which are cut off can still be recorded.
         self.background.close()
         self.audit.floods.write_counts()
@@ -77,7 +81,8 @@ class _Owned:
 class Guard:
     """Holds agents to one policy. Make one for the process and share it between threads and tasks.
 
-    Raises `PolicyError`, with every fault it found, if the policy is wrong or does not fit its tools.
+    Raises `PolicyError`, with every fault it found, if the policy is wrong or does not fit its tools, or if a
+    database's login can reach more than those tools need.
     """
 
     def __init__(
@@ -101,6 +106,8 @@ class Guard:
         self._owned = _Owned(self.background, Audit(database), database)
         self._loading = threading.Lock()
         self._load(read, faults, {})
+        # Only at the start. A reload that takes a tool away must hold, though the login is then too wide.
+        databases.refuse_excess(self._loaded.wiring.databases.values(), faults)
         self._close = weakref.finalize(self, self._owned.close)
 
     @property
@@ -121,8 +128,10 @@ class Guard:
             policy, faults = read_policy(self._file)
             if check is not None and not faults.found:
                 check(policy)
-            before = self._loaded.wiring.upstreams
+            before, sources_before = self._loaded.wiring.upstreams, self._owned.sources
             self._load(policy, faults, before)
+            for source in sources_before:
+                source.retire()
             for name, upstream in before.items():
                 if self._loaded.wiring.upstreams.get(name) is not upstream:
                     upstream.retire()
@@ -139,7 +148,11 @@ class Guard:
             else upstream_for(server, policy.folder, self.background, self.database)
             for name, server in policy.servers.items()
         }
-        wiring = Wiring(policy, code, self._loaders, upstreams, self.background)
+        reserved = [policy.path, policy.lock_path, default_folder(policy.folder), *self.database.files()]
+        opened = databases.sources_of(policy, self.background)
+        databases.check_apart(opened.values(), Disk(policy.folder, reserved), faults)
+        files = Disk(policy.folder, [*reserved, *databases.files_of(opened.values())])
+        wiring = Wiring(policy, code, self._loaders, upstreams, opened, files, self.background)
         self._assemble(wiring, Announcer(listeners, self.background), faults)
 
     def _assemble(self, wiring: Wiring, announcer: Announcer, faults: Faults) -> None:
@@ -148,11 +161,10 @@ class Guard:
         fitted = fit(policy, sources.definitions(policy, lock, wiring.code), faults)
         faults.raise_if_any()
         definitions = dict.fromkeys(policy.tools, _UNLOCKED) | fitted
-        reserved = [policy.path, policy.lock_path, default_folder(policy.folder), *self.database.files()]
         ledger = Ledger(self.database, audit.floods, policy.path.name, announcer.announce)
         tools, gates, loaders, by_role = wiring.ports(lock, definitions)
-        world = World(Disk(policy.folder, reserved), audit, self._standings, ledger, tools, gates, loaders, by_role)
-        self._owned.announcer = announcer
+        world = World(wiring.files, audit, self._standings, ledger, tools, gates, loaders, by_role)
+        self._owned.announcer, self._owned.sources = announcer, wiring.databases.values()
         self._loaded = _Loaded(wiring, Holdings(policy, definitions), world, announcer)
 
     def session(

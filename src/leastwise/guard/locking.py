@@ -1,18 +1,20 @@
 """Write the lock from what each server and function says today."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leastwise.core.outcomes import Stop
 from leastwise.core.values import JsonObject
 from leastwise.guard import sources
+from leastwise.policy.declared.parameters import Declared
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.fit import fit
 from leastwise.policy.lock_changes import changes
-from leastwise.policy.lockfile import Lock, read_lock, same_definition, write_lock
+from leastwise.policy.lockfile import Lock, read_lock, read_plans, same_definition, write_lock
 from leastwise.policy.model import Backend, FromHost, OnServer, Policy
+from leastwise.policy.plans import Plan, still_used
 from leastwise.policy.server_use import server_tools_used
 from leastwise.store.database import Database
 from leastwise.store.logins import Logins
@@ -34,6 +36,8 @@ class Locked:
     changed: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     left_to_host: list[str] = field(default_factory=list)
+    declared: list[str] = field(default_factory=list)
+    """Those that the policy itself defines, which need no entry."""
     changes: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     """For each tool that changed, a short diff of each field that did."""
     gone: list[str] = field(default_factory=list)
@@ -42,17 +46,17 @@ class Locked:
     """By server, the tools that it offers and nobody can call."""
 
 
-class _Asker(NamedTuple):
+class Asker(NamedTuple):
     server: str
     role: str | None
     """None for the server's own credentials."""
 
 
-_Offers = Mapping[_Asker, Mapping[str, JsonObject]]
+_Offers = Mapping[Asker, Mapping[str, JsonObject]]
 
 
 def lock(policy: Policy, code: Mapping[str, Code], faults: Faults, database: Database) -> Locked:
-    uses = _uses(policy)
+    uses = uses_of(policy)
     for server, role in uses:
         check_variables(policy.servers[server], faults, [role])
     before = read_lock(policy.lock_path, replacing=True)
@@ -62,35 +66,43 @@ def lock(policy: Policy, code: Mapping[str, Code], faults: Faults, database: Dat
     after |= {b: found.definition.listing for name, found in code.items() if (b := policy.tools[name].backend)}
     offers: _Offers = {}
     if not faults.found:
-        offers = _ask(policy, list(uses), database)
+        answers = ask(policy, list(uses), database)
+        if failures := [answer for answer in answers.values() if isinstance(answer, str)]:
+            raise LockError("; ".join(failures))
+        offers = {asker: tools for asker, tools in answers.items() if not isinstance(tools, str)}
         after |= _server_tools(policy, uses, offers, faults)
     fit(policy, sources.definitions(policy, after, code), faults)
     faults.raise_if_any()
     # Some servers order their keys anew on each run, which must not show as a change to review.
     after |= {b: before[b] for b in after.keys() & before.keys() if same_definition(before[b], after[b])}
-    try:
-        write_lock(policy.lock_path, after)
-    except OSError as error:
-        raise LockError(f"cannot write {policy.lock_path}: {error.strerror}") from error
+    save(policy, after, read_plans(policy.lock_path, replacing=True))
     return _summary(policy, before, after, offers)
 
 
-def _uses(policy: Policy) -> dict[_Asker, set[OnServer]]:
+def save(policy: Policy, lock: Lock, plans: Iterable[Plan]) -> None:
+    try:
+        write_lock(policy.lock_path, lock, still_used(plans, policy))
+    except OSError as error:
+        raise LockError(f"cannot write {policy.lock_path}: {error.strerror}") from error
+
+
+def uses_of(policy: Policy) -> dict[Asker, set[OnServer]]:
     """Each set of credentials that is in use, and the tools that are called with it."""
-    uses: dict[_Asker, set[OnServer]] = {}
+    uses: dict[Asker, set[OnServer]] = {}
     for role in policy.roles.values():
         for tool in server_tools_used(role, policy.tools, policy.records):
             has_own = role.name in policy.servers[tool.server].by_role
-            uses.setdefault(_Asker(tool.server, role.name if has_own else None), set()).add(tool)
+            uses.setdefault(Asker(tool.server, role.name if has_own else None), set()).add(tool)
     named = {tool.backend.server for tool in policy.tools.values() if isinstance(tool.backend, OnServer)}
-    uses |= {_Asker(server, None): set() for server in named - {asker.server for asker in uses}}
+    uses |= {Asker(server, None): set() for server in named - {asker.server for asker in uses}}
     return dict(sorted(uses.items(), key=lambda use: (use[0].server, use[0].role or "")))
 
 
-def _ask(policy: Policy, askers: list[_Asker], database: Database) -> _Offers:
+def ask(policy: Policy, askers: list[Asker], database: Database) -> dict[Asker, dict[str, JsonObject] | str]:
+    """What each is offered, or why it could not be asked."""
     background = Background()
 
-    async def ask(asker: _Asker) -> dict[str, JsonObject] | str:
+    async def ask_one(asker: Asker) -> dict[str, JsonObject] | str:
         upstream = Upstream(policy.servers[asker.server], policy.folder, background, Logins(database))
         try:
             return await upstream.tools_for(asker.role)
@@ -98,18 +110,16 @@ def _ask(policy: Policy, askers: list[_Asker], database: Database) -> _Offers:
             return f"with the credentials of `{asker.role}`, {failure}" if asker.role else str(failure)
 
     async def ask_all() -> list[dict[str, JsonObject] | str]:
-        return await asyncio.gather(*map(ask, askers))
+        return await asyncio.gather(*map(ask_one, askers))
 
     try:
         answers = background.run(ask_all()) if askers else []
     finally:
         background.close()
-    if failures := [answer for answer in answers if isinstance(answer, str)]:
-        raise LockError("; ".join(failures))
-    return {asker: tools for asker, tools in zip(askers, answers, strict=True) if not isinstance(tools, str)}
+    return dict(zip(askers, answers, strict=True))
 
 
-def _server_tools(policy: Policy, uses: Mapping[_Asker, set[OnServer]], offers: _Offers, faults: Faults) -> Lock:
+def _server_tools(policy: Policy, uses: Mapping[Asker, set[OnServer]], offers: _Offers, faults: Faults) -> Lock:
     found: dict[Backend, JsonObject] = {}
     for tool in policy.tools.values():
         if not isinstance(backend := tool.backend, OnServer):
@@ -136,7 +146,9 @@ def _names_on(server: str, offers: _Offers) -> set[str]:
 def _summary(policy: Policy, before: Lock, after: Lock, offers: _Offers) -> Locked:
     summary = Locked()
     for name, tool in sorted(policy.tools.items()):
-        if tool.backend is None or tool.backend not in after:
+        if isinstance(tool.backend, Declared):
+            summary.declared.append(name)
+        elif tool.backend is None or tool.backend not in after:
             summary.left_to_host.append(name)
         elif tool.backend not in before:
             summary.added.append(name)

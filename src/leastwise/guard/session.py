@@ -4,23 +4,23 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from leastwise.core import advertise
 from leastwise.core.call import call, decide, decision_of
 from leastwise.core.caller import Caller
 from leastwise.core.outcomes import Decision, Result, Stop
 from leastwise.core.party import Party
 from leastwise.core.relay import Relay
-from leastwise.core.rules import Effect, Held
+from leastwise.core.rules import Held
 from leastwise.core.times import Duration
-from leastwise.core.values import JsonObject, listing, printable
+from leastwise.core.values import listing, printable
 from leastwise.core.world import Scope, Steps, Use
 from leastwise.guard.approvals import seconds_in
 from leastwise.guard.asking import Confirm, call_and_ask, require_callback
 from leastwise.guard.drivers import adrive, drive
 from leastwise.guard.grants import GrantHandle, checked_grant
+from leastwise.guard.listing import ListedTool, listed
 from leastwise.policy.holdings import Holdings
 from leastwise.store.database import StoreError
 from leastwise.store.operations import Actor
@@ -31,19 +31,6 @@ logger = logging.getLogger("leastwise")
 
 type Arguments = Mapping[str, Any] | None
 type Wait = Duration | float | None
-
-
-@dataclass(frozen=True)
-class ListedTool:
-    """A tool as the model is shown it: with its bounds, and without the arguments that are bound."""
-
-    name: str
-    description: str
-    input_schema: JsonObject
-    output_schema: JsonObject | None
-    effect: Effect
-    title: str | None
-    annotations: JsonObject
 
 
 class Session:
@@ -168,17 +155,5 @@ class Session:
         return {name for names in by_cause.values() for name in names}
 
     def _listed(self, holding: Mapping[str, Held], unavailable: set[str]) -> list[ListedTool]:
-        scope = Scope(self.caller, self._party.world.files, {})
-        return [
-            ListedTool(
-                name=name,
-                description=self.policy.tools[name].description or held.definition.text("description") or "",
-                input_schema=advertise.input_schema(held, scope),
-                output_schema=advertise.output_schema(held),
-                effect=held.effect,
-                title=held.definition.text("title"),
-                annotations=advertise.annotations(held),
-            )
-            for name, held in holding.items()
-            if name not in unavailable
-        ]
+        offered = {name: held for name, held in holding.items() if name not in unavailable}
+        return listed(self.policy, offered, Scope(self.caller, self._party.world.files, {}))

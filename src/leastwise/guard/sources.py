@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from leastwise.core.definitions import Definition
 from leastwise.core.masking import describe
+from leastwise.policy.declared.parameters import Declared
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.lockfile import Lock
 from leastwise.policy.model import FromHost, InPython, Policy, PolicyTool
@@ -38,7 +39,7 @@ def host_code(policy: Policy, given: Mapping[str, HostTool], faults: Faults) -> 
         elif isinstance(tool.backend, FromHost):
             found |= _described(tool, given[tool.name], faults)
         elif tool.backend is not None and tool.name in given:
-            hint = "Take it out of Guard(tools=[...]), or remove `python` or `server` here."
+            hint = "Take it out of Guard(tools=[...]), or remove what runs it here."
             faults.add(tool.line, f"`{tool.name}` is given both by the policy and by the host", hint)
     return found
 
@@ -70,6 +71,7 @@ def _described(tool: PolicyTool, source: HostTool, faults: Faults) -> dict[str, 
 
 
 def definitions(policy: Policy, lock: Lock, code: Mapping[str, Code]) -> dict[str, Definition]:
-    """A tool's own code where it is at hand, and otherwise what the lock says of it."""
+    """A tool's own code or declaration where it is at hand, and otherwise what the lock says of it."""
     locked = {n: Definition(lock[t.backend]) for n, t in policy.tools.items() if t.backend and t.backend in lock}
-    return locked | {name: found.definition for name, found in code.items()}
+    declared = {n: t.backend.definition(n) for n, t in policy.tools.items() if isinstance(t.backend, Declared)}
+    return locked | declared | {name: found.definition for name, found in code.items()}

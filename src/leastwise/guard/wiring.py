@@ -10,6 +10,11 @@ from leastwise.core.bounds import RecordId
 from leastwise.core.definitions import Definition
 from leastwise.core.selectors import names_on
 from leastwise.core.world import Port
+from leastwise.policy.declared.command import Command
+from leastwise.policy.declared.files import Files
+from leastwise.policy.declared.http import Http
+from leastwise.policy.declared.sql import Sql
+from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults, suggest
 from leastwise.policy.lockfile import Lock
 from leastwise.policy.model import OnServer, Policy, RecordKind, Server
@@ -17,9 +22,15 @@ from leastwise.store.database import Database
 from leastwise.store.logins import Logins
 from leastwise.tools.background import Background
 from leastwise.tools.callee import Callee
+from leastwise.tools.command import CommandTool
+from leastwise.tools.files.port import FilesTool
+from leastwise.tools.gates import Unexpired
+from leastwise.tools.http.port import HttpTool
 from leastwise.tools.in_process import Code, InProcessTool
 from leastwise.tools.loaders import Punctual, ToolLoader
 from leastwise.tools.servers import Gate, ServerTool, Upstream
+from leastwise.tools.sql.port import SqlTool
+from leastwise.tools.sql.source import Source
 
 TOOL_SECONDS = 60.0
 LOADER_SECONDS = 10.0
@@ -54,26 +65,48 @@ class Wiring:
     code: Mapping[str, Code]
     host_loaders: HostLoaders
     upstreams: Mapping[str, Upstream]
+    databases: Mapping[str, Source]
+    files: Disk
     background: Background
 
     def ports(
         self, lock: Lock, definitions: Mapping[str, Definition]
     ) -> tuple[dict[str, Port], dict[str, Port], dict[str, Port], bool]:
         """The tools, the gates, the loaders, and whether a loader's answer may depend on the role."""
-        tools = {name: self._tool(name, lock, tool.timeout, TOOL_SECONDS) for name, tool in self.policy.tools.items()}
-        gates: dict[str, Port] = {name: Gate(port) for name, port in tools.items() if isinstance(port, ServerTool)}
+        wired = {name: self._tool(name, lock, tool.timeout, TOOL_SECONDS) for name, tool in self.policy.tools.items()}
+        gates = {name: gate for name, (_, gate) in wired.items() if gate is not None}
+        if last_day := self.policy.expires:
+            gates = {name: Unexpired(last_day, gates.get(name)) for name in wired}
         loaders = {name: self._loader(kind, lock, definitions) for name, kind in self.policy.records.items()}
+        tools = {name: tool for name, (tool, _) in wired.items()}
         return tools, gates, loaders, any(map(self._loads_by_role, self.policy.records.values()))
 
     def _loads_by_role(self, kind: RecordKind) -> bool:
         backend = self.policy.tools[kind.lookup.tool].backend if kind.lookup else None
-        return isinstance(backend, OnServer) and bool(self.policy.servers[backend.server].by_role)
+        # Row security may read the role.
+        return isinstance(backend, Sql) or (
+            isinstance(backend, OnServer) and bool(self.policy.servers[backend.server].by_role)
+        )
 
-    def _tool(self, name: str, lock: Lock, stated: float | None, default: float) -> Port:
-        backend = self.policy.tools[name].backend
-        if isinstance(backend, OnServer):
-            return ServerTool(self.upstreams[backend.server], backend.name, lock.get(backend), stated or default)
-        return InProcessTool(self.code[name], self.background, stated or default, must_time_out=stated is not None)
+    def _tool(self, name: str, lock: Lock, stated: float | None, default: float) -> tuple[Port, Port | None]:
+        """The tool, and its gate."""
+        backend, seconds, folder = self.policy.tools[name].backend, stated or default, self.policy.folder
+        match backend:
+            case OnServer():
+                on_server = ServerTool(self.upstreams[backend.server], backend.name, lock.get(backend), seconds)
+                return on_server, Gate(on_server)
+            case Sql():
+                tool: SqlTool | FilesTool | HttpTool | CommandTool
+                tool = SqlTool(self.databases[backend.database], name, backend, seconds)
+            case Files():
+                tool = FilesTool(backend.operation, folder, self.files, seconds)
+            case Http():
+                tool = HttpTool(backend, self.background, seconds)
+            case Command():
+                tool = CommandTool(name, backend, folder, self.background, seconds)
+            case _:
+                return InProcessTool(self.code[name], self.background, seconds, must_time_out=stated is not None), None
+        return tool, tool.gate
 
     def _loader(self, kind: RecordKind, lock: Lock, definitions: Mapping[str, Definition]) -> Port:
         timeout = kind.timeout or LOADER_SECONDS
@@ -82,12 +115,12 @@ class Wiring:
             is_async, stated = inspect.iscoroutinefunction(load), kind.timeout is not None
             callee = Callee(load, self.background, timeout, is_async=is_async, must_time_out=stated)
             return Punctual(callee, timeout, takes_id_alone=True)
-        tool = self._tool(kind.lookup.tool, lock, kind.timeout, LOADER_SECONDS)
+        tool, _ = self._tool(kind.lookup.tool, lock, kind.timeout, LOADER_SECONDS)
         loader = ToolLoader(
             tool, definitions[kind.lookup.tool], kind.lookup.argument, ids_are_secret=self._has_secret_ids(kind)
         )
-        # A server's call times out by itself, and the time that it takes to start must not count.
-        return loader if isinstance(tool, ServerTool) else Punctual(loader, timeout, takes_id_alone=False)
+        # Any other times out by itself, and the time that it takes to start must not count.
+        return Punctual(loader, timeout, takes_id_alone=False) if isinstance(tool, InProcessTool) else loader
 
     def _has_secret_ids(self, kind: RecordKind) -> bool:
         """Whether any tool takes such an id in a secret argument. Its loader's server must not log it either."""

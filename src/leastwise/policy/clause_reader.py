@@ -122,7 +122,8 @@ class ClauseReader:
         if "default" in rule and (default := self._constant(rule["default"], "`default`")) is not MISSING:
             schema["default"] = default
         secret = self.read.flag(rule.get("secret"), "`secret`")
-        self.mentions.append(Mention(selector, line, secret, unbounded.written if unbounded else None, schema or None))
+        reason = unbounded.written if unbounded else None
+        self.mentions.append(Mention(selector, line, secret, reason, schema or None, "choices" in rule))
 
     def _total(self, items: Constraint, rule: dict[str, Node]) -> None:
         node = rule["total"]

@@ -11,8 +11,10 @@ from leastwise.core.constraints import Constraint, RecordConstraint
 from leastwise.core.operands import RecordValue
 from leastwise.core.rules import Clause
 from leastwise.core.selectors import Selector, Step, names_on, spell
+from leastwise.policy.declared.files import Files
+from leastwise.policy.declared.parameters import Declared
 from leastwise.policy.faults import Faults
-from leastwise.policy.model import Policy, Rule
+from leastwise.policy.model import Policy, PolicyTool, Rule
 
 
 def check_coherence(policy: Policy, faults: Faults) -> None:
@@ -21,12 +23,24 @@ def check_coherence(policy: Policy, faults: Faults) -> None:
         if kind.lookup and loader and loader.effect != "read":
             hint = "Load it with a tool whose effect is `read`: a loader runs before the call is allowed."
             faults.add(kind.lookup.line, f"`{loader.name}` has the effect `{loader.effect}`", hint)
+        if kind.lookup and loader and isinstance(loader.backend, Files):
+            hint = "Load it with another kind of tool: a loader runs with none of its tool's rules, so with no `under`."
+            faults.add(kind.lookup.line, f"`{loader.name}` is a `files` tool", hint)
     for tool in policy.tools:
+        _check_choices(policy.tools[tool], faults)
         _check_schema_keys(policy.tools[tool].rule, faults)
         _check_summed_secrets(policy.rules(tool), faults)
         for rules in policy.stacks(tool):
             if all(rule.sound for rule in rules):
                 _check_stack(tool, rules, faults)
+
+
+def _check_choices(tool: PolicyTool, faults: Faults) -> None:
+    has_slots = isinstance(tool.backend, Declared) and not isinstance(tool.backend, Files)
+    for mention in tool.rule.mentions if tool.backend else ():
+        if mention.has_choices and not (has_slots and len(mention.selector) == 1):
+            message = "`choices` is for a whole argument of a `sql`, `http` or `command` tool"
+            faults.add(mention.line, message, "List the values in `one_of`.")
 
 
 def _check_stack(tool: str, rules: tuple[Rule, ...], faults: Faults) -> None:

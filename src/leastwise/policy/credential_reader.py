@@ -10,8 +10,8 @@ from leastwise.policy.reader import Reader
 from leastwise.policy.yaml_nodes import Node
 
 HEADER_VALUE = re.compile(r"[\t -~]*")
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _PROTOCOL_HEADER = re.compile(r"mcp-.*|content-.*|accept|connection|last-event-id|transfer-encoding")
 _SCOPE = re.compile(r"[!#-\[\]-~]+")
 
@@ -30,9 +30,9 @@ class CredentialReader:
             self._faults.add(keys["auth"].line, message, "Keep one of the two.")
         inherited = {name: value for name, value in base.headers.items() if not (login and name == "authorization")}
         login = None if "authorization" in headers else login or base.login
-        return Credentials({**base.env, **self._env(keys.get("env"))}, inherited | headers, login)
+        return Credentials({**base.env, **self.env(keys.get("env"))}, inherited | headers, login)
 
-    def _env(self, node: Node | None) -> dict[str, str]:
+    def env(self, node: Node | None) -> dict[str, str]:
         env = {}
         for name, value in self._read.entries(node, "`env`").items():
             if not re.fullmatch(r"[^=\0]+", name):
@@ -48,7 +48,7 @@ class CredentialReader:
         for written, value in self._read.entries(node, "`headers`").items():
             name, what = written.lower(), f"the header `{shorten(written)}`"
             text = self._setting(value, what).strip()
-            if not _HEADER_NAME.fullmatch(written):
+            if not HEADER_NAME.fullmatch(written):
                 self._faults.add(value.line, "this cannot name a header", "Write `Name: value`.")
             elif _PROTOCOL_HEADER.fullmatch(name):
                 self._faults.add(value.line, f"{what} is the protocol's own", "Remove it: it is set for each request.")

@@ -12,6 +12,7 @@ from leastwise.core.rules import Held, Layer, Route, routes_of
 from leastwise.core.selectors import Selector
 from leastwise.core.standing import Grant
 from leastwise.core.values import printable
+from leastwise.policy.declared.files import Files, admitting_folders
 from leastwise.policy.faults import PolicyError, suggest
 from leastwise.policy.grant_rules import grant_rule, in_the_name_of
 from leastwise.policy.model import Policy, Role, Rule
@@ -94,6 +95,8 @@ class Holdings:
     def _routes(self, name: str, role: Role, tighter: list[Rule], grant: str | None) -> list[Route]:
         layers = [rule.layer for rule in (*self.policy.rules_for(name, role), *tighter)]
         layers = [_with_rows_of(layers[0], layer) for layer in layers]
+        if isinstance(backend := self.policy.tools[name].backend, Files) and backend.walks:
+            layers = list(map(admitting_folders, layers))
         return routes_of(role.name, role.ownership, layers, self.definitions[name].arguments, grant)
 
     def _held(self, name: str, routes: list[Route]) -> Held:

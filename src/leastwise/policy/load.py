@@ -14,6 +14,8 @@ from leastwise.core.values import shorten
 from leastwise.policy import vocabulary
 from leastwise.policy.bound_reader import BoundReader
 from leastwise.policy.coherence import check_coherence
+from leastwise.policy.declared.reader import declare
+from leastwise.policy.declared.sql import read_databases
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
 from leastwise.policy.identity_reader import read_identity
@@ -70,7 +72,7 @@ class _Sections:
         self._faults = faults
         self._read = read = Reader(faults)
         self._top = read.mapping(root, "the policy", vocabulary.POLICY, "version")
-        self._sections = {key: read.entries(self._top.get(key), f"`{key}`") for key in vocabulary.POLICY.known[1:]}
+        self._sections = {key: read.entries(self._top.get(key), f"`{key}`") for key in vocabulary.SECTIONS}
         bounds = BoundReader(read, Disk(path.parent), self._sections["records"])
         self._rules = RuleReader(read, bounds, self._sections["roles"])
         self._tools: dict[str, PolicyTool] = {}
@@ -81,8 +83,7 @@ class _Sections:
         if version is not None and version.written != "1":
             self._read.wrong(version, "`version`", "1", "Write `version: 1`, or upgrade Leastwise.")
         for name, node in sections["tools"].items():
-            keys = self._read.mapping(node, f"the tool `{name}`", vocabulary.TOOL, "effect")
-            self._add_tool(replace(self._tool(name, node, keys, (name,)), backend=self._backend(name, node, keys)))
+            self._add_tool(self._own_tool(name, node))
         for name, node in sections["sets"].items():
             self._add_set(name, node)
         records = {name: self._record(name, node) for name, node in sections["records"].items()}
@@ -96,7 +97,45 @@ class _Sections:
         named = agents if "agents" in self._top else None
         webhook = read_webhook(self._read, self._top["approvals"]) if sections["approvals"] else None
         identity = read_identity(self._read, self._top["identity"], roles, named) if "identity" in self._top else None
-        return Policy(self._path, digest, servers, records, self._tools, self._groups, roles, named, webhook, identity)
+        return Policy(
+            path=self._path,
+            digest=digest,
+            servers=servers,
+            records=records,
+            tools=self._tools,
+            groups=self._groups,
+            roles=roles,
+            agents=named,
+            webhook=webhook,
+            identity=identity,
+            databases=read_databases(self._read, sections["databases"]),
+            expires=self._read.day(self._top.get("expires"), "`expires`"),
+        )
+
+    def _own_tool(self, name: str, node: Node) -> PolicyTool:
+        written = node.value if isinstance(node.value, dict) else {}
+        also = [*["database"] * ("sql" in written), *["sandbox"] * ("command" in written)]
+        keys = self._read.mapping(node, f"the tool `{name}`", vocabulary.TOOL, "effect", *also)
+        tool = self._tool(name, node, keys, (name,))
+        if not self._has_one_backend(name, node, keys):
+            return tool
+        read_sandbox(self._read, keys.get("sandbox"))
+        if keys.keys() & vocabulary.DECLARED:
+            return declare(self._read, tool, keys, self._sections["databases"])
+        return replace(tool, backend=self._backend(name, node, keys))
+
+    def _has_one_backend(self, name: str, node: Node, keys: dict[str, Node]) -> bool:
+        backends = [key for key in vocabulary.BACKENDS if key in keys]
+        if backends[1:]:
+            message = f"`{name}` has both `{backends[0]}` and `{backends[1]}`"
+            self._faults.add(node.line, message, "Keep the one that runs it.")
+            return False
+        strays = [key for key, wanted in vocabulary.COMPANIONS.items() if key in keys and not keys.keys() & wanted]
+        for key in strays:
+            wanted = " or ".join(f"`{backend}`" for backend in vocabulary.COMPANIONS[key])
+            hint = "Put it on the tool's server, or remove it." if "server" in keys else f"Add {wanted}, or remove it."
+            self._faults.add(keys[key].line, f"only a tool with {wanted} has `{key}`", hint)
+        return not strays
 
     def _tool(self, name: str, node: Node, keys: dict[str, Node], pool: tuple[str, ...]) -> PolicyTool:
         read = self._read
@@ -109,20 +148,10 @@ class _Sections:
 
     def _backend(self, name: str, node: Node, keys: dict[str, Node]) -> Backend | None:
         read = self._read
-        if "sandbox" in keys and "python" not in keys:
-            hint = "Put it on the tool's server, or remove it."
-            self._faults.add(keys["sandbox"].line, "only a server or a `python` tool has a `sandbox`", hint)
-        elif "name" in keys and "server" not in keys:
-            self._faults.add(
-                keys["name"].line, "`name` is a server's own name for a tool", "Add `server`, or remove it."
-            )
-        elif "python" in keys and "server" in keys:
-            self._faults.add(node.line, f"`{name}` has both `python` and `server`", "Keep the one that runs it.")
-        elif "server" in keys:
+        if "server" in keys:
             server = read.name(keys["server"], "server", self._sections["servers"], "servers")
             return OnServer(server, read.text(keys.get("name"), "`name`") or name) if server else None
-        elif "python" in keys:
-            read_sandbox(read, keys.get("sandbox"))
+        if "python" in keys:
             if _PYTHON_TARGET.fullmatch(keys["python"].written):
                 return InPython(keys["python"].written)
             hint = "For `def get_order` in shop/tools.py, write `shop.tools:get_order`."

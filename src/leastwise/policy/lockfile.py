@@ -1,14 +1,17 @@
-"""`leastwise.lock`: the definition of each tool in use, as someone last reviewed it."""
+"""`leastwise.lock`: the definition of each tool in use and the needs of its SQL, as someone last reviewed them."""
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from leastwise.core.values import JsonObject, shorten
+from leastwise.policy.declared.needs import as_document, needs_in
+from leastwise.policy.declared.parameters import Declared
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Backend, FromHost, InPython, OnServer
+from leastwise.policy.plans import Plan, PlannedTool, plan_for
 
 VERSION = 1
 
@@ -17,6 +20,14 @@ type Lock = Mapping[Backend, JsonObject]
 
 def read_lock(path: Path, *, replacing: bool = False) -> Lock:
     """What is locked. With no lock, nothing is; nor with a damaged one that is about to be replaced."""
+    return _read(path, replacing)[0]
+
+
+def read_plans(path: Path, *, replacing: bool = False) -> list[Plan]:
+    return _read(path, replacing)[1]
+
+
+def _read(path: Path, replacing: bool) -> tuple[Lock, list[Plan]]:
     faults = Faults(str(path))
     try:
         document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
@@ -26,14 +37,15 @@ def read_lock(path: Path, *, replacing: bool = False) -> Lock:
             raise faults.fatal(1, message, "Upgrade Leastwise.")
         if version < VERSION:
             raise ValueError(f"there is no format {version}")
-        return _entries(_field(document, "tools", list))
+        plans = _field(document, "databases", list) if "databases" in document else []
+        return _entries(_field(document, "tools", list)), _plans(plans)
     except FileNotFoundError:
-        return {}
+        return {}, []
     except OSError as error:
         raise faults.fatal(1, f"cannot read the lock: {error.strerror}", "Check its permissions.") from None
     except (ValueError, RecursionError) as error:
         if replacing:
-            return {}
+            return {}, []
         hint = "Restore it from version control, or write it anew with `leastwise lock`."
         cause = "it is nested too deep" if isinstance(error, RecursionError) else str(error)
         if isinstance(error, json.JSONDecodeError | UnicodeError):
@@ -81,10 +93,35 @@ def _backend(entry: JsonObject, name: str) -> Backend:
     raise ValueError(f"`{shorten(name)}` needs exactly one of `server`, `python` and `host`")
 
 
-def write_lock(path: Path, lock: Lock) -> None:
+def _plans(entries: list[Any]) -> list[Plan]:
+    plans: list[Plan] = []
+    for entry in entries:
+        database, engine, release = (_field(entry, key, str) for key in ("name", "engine", "release"))
+        if plan_for(plans, database, engine):
+            raise ValueError(f"it has the database `{shorten(database)}` twice")
+        structure = _field(entry, "structure", dict)
+        tools = tuple(map(_planned_tool, _field(entry, "tools", list)))
+        plans.append(Plan(database, engine, release, tools, {name: _field(structure, name, str) for name in structure}))
+    return plans
+
+
+def _planned_tool(entry: JsonObject) -> PlannedTool:
+    needs = frozenset(need for item in _field(entry, "needs", dict).items() for need in needs_in(*item))
+    identity = {key: value for key, value in entry.items() if key not in ("name", "needs")}
+    return PlannedTool(_field(entry, "name", str), identity, needs)
+
+
+def _plan_entry(plan: Plan) -> JsonObject:
+    tools = [{"name": tool.name, **tool.identity, "needs": as_document(tool.needs)} for tool in plan.tools]
+    about = {"name": plan.database, "engine": plan.engine, "release": plan.release}
+    return about | {"tools": tools, "structure": dict(sorted(plan.structure.items()))}
+
+
+def write_lock(path: Path, lock: Lock, plans: Iterable[Plan]) -> None:
     entries = [{**_source(backend), "definition": lock[backend]} for backend in sorted(lock, key=repr)]
+    planned = [_plan_entry(plan) for plan in sorted(plans, key=lambda plan: (plan.database, plan.engine))]
     # ASCII only, so that a reviewer sees any invisible character that a server put in a description.
-    text = json.dumps({"version": VERSION, "tools": entries}, indent=2)
+    text = json.dumps({"version": VERSION, "tools": entries} | ({"databases": planned} if planned else {}), indent=2)
     path = Path(os.path.realpath(path))
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -95,6 +132,7 @@ def write_lock(path: Path, lock: Lock) -> None:
 
 
 def _source(backend: Backend) -> JsonObject:
+    assert not isinstance(backend, Declared)
     if isinstance(backend, OnServer):
         return {"server": backend.server}
     return {"python": backend.target} if isinstance(backend, InPython) else {"host": backend.name}

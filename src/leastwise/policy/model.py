@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from leastwise.core.ownership import Ownership
 from leastwise.core.rules import Clause, Effect, Layer
 from leastwise.core.selectors import Selector
 from leastwise.core.values import JsonObject
+from leastwise.policy.declared.parameters import Declared
+from leastwise.policy.declared.sql import DatabaseSettings, Sql
 from leastwise.policy.identity import Identity
 
 
@@ -21,6 +24,7 @@ class Mention:
     secret: bool = False
     unbounded: str | None = None
     schema: JsonObject | None = None
+    has_choices: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class FromHost:
     name: str
 
 
-type Backend = OnServer | InPython | FromHost
+type Backend = OnServer | InPython | FromHost | Declared
 
 
 @dataclass(frozen=True)
@@ -176,6 +180,9 @@ class Policy:
     agents: Mapping[str, frozenset[str]] | None
     webhook: Webhook | None
     identity: Identity | None
+    databases: Mapping[str, DatabaseSettings]
+    expires: date | None
+    """Its last day, in UTC."""
 
     @property
     def folder(self) -> Path:
@@ -184,6 +191,10 @@ class Policy:
     @property
     def lock_path(self) -> Path:
         return self.folder / "leastwise.lock"
+
+    def sql_tools(self, database: str) -> dict[str, Sql]:
+        backends = ((name, self.tools[name].backend) for name in sorted(self.tools))
+        return {name: it for name, it in backends if isinstance(it, Sql) and it.database == database}
 
     def is_idle(self, role: Role) -> bool:
         """Whether it has no part at all: no tool, none to be granted, and no call to approve."""

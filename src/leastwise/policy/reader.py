@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection
+from datetime import date
 
 from leastwise.core import limits, times
 from leastwise.core.values import shorten, to_json
@@ -131,6 +132,22 @@ class Reader:
             return None
         return node.value
 
+    def size(self, node: Node | None, what: str, default: int) -> int:
+        if node is not None and type(node.value) is int and node.value > 0:
+            return node.value
+        if node is not None:
+            self.wrong(node, what, "a whole number above zero", f"Leave it out for {default}.")
+        return default
+
+    def day(self, node: Node | None, what: str) -> date | None:
+        if node is None:
+            return None
+        try:
+            return date.strptime(node.written, "%Y-%m-%d")
+        except ValueError:
+            self.wrong(node, what, "a day", "Write it like 2027-12-31.")
+            return None
+
     def duration(self, node: Node | None, what: str, otherwise: str = "") -> int | None:
         """In microseconds."""
         if node is None:
@@ -167,6 +184,7 @@ _HOW_TO_ADD = {
     "per": "Say over how long, as in `per: 24h` or `per: session`.",
     "effect": "Add `effect:` with one of read, write, delete or send.",
     "sandbox": "Add `sandbox: none` to say that it runs unconfined.",
+    "database": "Add `database:` with a name from `databases`.",
     "belongs": "Say whose it is, as in `belongs: {owner: caller.id}`.",
     "command": "Add the program and its arguments, as in `command: [my-server, --flag]`.",
     "tools": "List them, as in `tools: [get_order]`. An empty list holds nothing.",

@@ -11,6 +11,7 @@ from leastwise.core.rules import Clause
 from leastwise.core.selectors import Selector, Step, names_on, spell
 from leastwise.core.shapes import Shape
 from leastwise.core.values import MISSING
+from leastwise.policy.declared.sql import Sql
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Policy, PolicyTool, Rule
 
@@ -62,6 +63,8 @@ def check_risks(policy: Policy, definitions: Mapping[str, Definition], faults: F
             continue
         context = _words(f"{name} {definition.listing['name']} {definition.listing.get('description')}")
         risks = list(islice(_Search(context, ids).risks(definition.arguments, ()), limits.RISKY_PLACES + 1))
+        if isinstance(tool.backend, Sql):  # Its arguments are only ever values, whatever they are called.
+            risks = [(selector, risk) for selector, risk in risks if risk == "record"]
         if len(risks) > limits.RISKY_PLACES:
             message = f"`{name}` has over {limits.RISKY_PLACES:,} places that need a bound, too many to check"
             faults.add(tool.line, message, "Wrap it in a tool with a simpler schema, or leave it out.")

@@ -1,6 +1,5 @@
 """Read `servers`, whose settings may name environment variables."""
 
-import re
 from collections.abc import Mapping
 
 from leastwise.core import limits, times
@@ -10,10 +9,10 @@ from leastwise.policy.credential_reader import CredentialReader
 from leastwise.policy.model import Credentials, PolicyTool, RecordKind, Role, Server
 from leastwise.policy.reader import Reader
 from leastwise.policy.server_use import server_tools_used
+from leastwise.policy.settings import VARIABLE, read_setting
 from leastwise.policy.urls import is_exposed, url_problem
 from leastwise.policy.yaml_nodes import Node
 
-VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 CALLER_VARIABLE = "LEASTWISE_CALLER"
 
 
@@ -126,26 +125,11 @@ class _ServerReader:
         return line is not None
 
     def _pool_size(self, node: Node | None, shared: bool) -> int:
-        if node is None:
-            return limits.POOL_SIZE
-        if shared:
+        if node is not None and shared:
             hint = "Remove it: a shared server has one connection for each set of credentials."
             self._read.faults.add(node.line, "`max` changes nothing for a shared server", hint)
-        elif type(node.value) is int and node.value > 0:
-            return node.value
-        else:
-            self._read.wrong(node, "`max`", "a whole number above zero", f"Leave it out for {limits.POOL_SIZE}.")
-        return limits.POOL_SIZE
-
-
-def read_setting(read: Reader, node: Node, what: str, variables: dict[str, int]) -> str | None:
-    """Each variable that it names is added to `variables`, with its line."""
-    text = read.setting(node, what)
-    variables.update(dict.fromkeys(VARIABLE.findall(text or ""), node.line))
-    if "${" in VARIABLE.sub("", text or ""):
-        read.faults.add(node.line, f"{what} has a variable that we cannot read", "Write it as `${NAME}`.")
-        return None
-    return text
+            return limits.POOL_SIZE
+        return self._read.size(node, "`max`", limits.POOL_SIZE)
 
 
 def read_sandbox(read: Reader, node: Node | None) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from leastwise.policy.declared import needs
+
 
 @dataclass(frozen=True)
 class Keys:
@@ -12,9 +14,10 @@ class Keys:
 
 EFFECTS = ("read", "write", "delete", "send")
 
+SECTIONS = ("servers", "databases", "records", "tools", "sets", "roles", "agents", "approvals", "identity")
 POLICY = Keys(
-    ("version", "servers", "records", "tools", "sets", "roles", "agents", "approvals", "identity"),
-    unsupported=("expires", "databases", "tests"),
+    ("version", "expires", *SECTIONS),
+    unsupported=("tests",),
 )
 
 LOGIN_KEYS = ("scopes", "issuer", "client_id", "client_secret")
@@ -24,14 +27,24 @@ SERVER = Keys((*LOCAL_KEYS, *REMOTE_KEYS, "roles", "shared", "pool"))
 CREDENTIALS = Keys(("env", "headers", "auth", *LOGIN_KEYS))
 POOL = Keys(("max", "idle"))
 
+DATABASE = Keys(("url", "pool", "recheck"))
+
 RECORD = Keys(("load", "belongs", "timeout"))
 LOAD = Keys(("tool", "arg"))
 
 LAYER = Keys(("args", "ask", "budget", "result"))
-TOOL = Keys(
-    ("python", "server", "name", "effect", "description", "timeout", "sandbox", *LAYER.known),
-    unsupported=("sql", "database", "http", "files", "command", "outbox"),
-)
+DECLARED = ("sql", "files", "http", "command")
+BACKENDS = ("python", "server", *DECLARED)
+COMPANIONS = {
+    "name": ("server",),
+    "sandbox": ("python", "command"),
+    **dict.fromkeys(("database", "max_changed_rows", "needs"), ("sql",)),
+    **dict.fromkeys(("env", "stdin", "show_stderr"), ("command",)),
+}
+"""Keys of a tool that go only with some backends."""
+TOOL = Keys((*BACKENDS, *COMPANIONS, "effect", "description", "timeout", *LAYER.known), unsupported=("outbox",))
+NEEDS = Keys((*needs.BY_COLUMN, *needs.BY_NAME))
+HTTP = Keys(("method", "url", "headers", "json", "form", "insecure", "private", "max_bytes"))
 SET = Keys(("tools", "server", "effect", "timeout", *LAYER.known))
 ASK = Keys(("unless", "approvers", "self", "ttl"))
 BUDGET = Keys(("sum", "max", "calls", "per", "by"))
@@ -45,6 +58,6 @@ WEBHOOK = Keys(("url", "secret"))
 
 VALUE_BOUNDS = ("one_of", "min", "max", "max_length", "matches", "hosts", "domains")
 BOUNDS = (*VALUE_BOUNDS, "under", "except", "folders", "record", "each", "fields", "total")
-SCHEMA_KEYS = ("type", "description", "default")
+SCHEMA_KEYS = ("type", "description", "default", "choices")
 ARGUMENT = Keys((*BOUNDS, "bind", "optional", "secret", "unbounded", *SCHEMA_KEYS), unsupported=("origin",))
 TOTAL = Keys(("min", "max"))

@@ -7,7 +7,7 @@ from leastwise.policy import vocabulary
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Setting, Webhook
 from leastwise.policy.reader import Reader
-from leastwise.policy.server_reader import read_setting
+from leastwise.policy.settings import read_setting
 from leastwise.policy.urls import url_problem
 from leastwise.policy.yaml_nodes import Node
 

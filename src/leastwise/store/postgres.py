@@ -12,9 +12,9 @@ from itertools import count
 from time import monotonic
 from typing import Any
 
+from leastwise.policy.postgres_url import PostgresUrl
 from leastwise.store import schema
 from leastwise.store.database import BlankStoreError, Database, Reading, Rows, StoreError, Transaction, wait_ends
-from leastwise.store.postgres_address import Address
 from leastwise.store.postgres_link import Link, Lost
 from leastwise.store.postgres_pool import Pool
 
@@ -107,7 +107,7 @@ class _Snapshot:
 
 class Postgres(Database):
     def __init__(self, url: str) -> None:
-        self._address = Address(url)
+        self._address = PostgresUrl(url, "The state's")
         self.name = self._address.name
         self._pool = Pool(self.name)
 

@@ -3,6 +3,7 @@
 It drives libpq's pipeline itself, because psycopg's cursors cannot give up on a server that has gone silent.
 """
 
+import math
 import selectors
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -15,8 +16,8 @@ from psycopg.adapt import Transformer
 from psycopg.pq import DiagnosticField, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGresult
 
+from leastwise.policy.postgres_url import PostgresUrl
 from leastwise.store.database import StoreError
-from leastwise.store.postgres_address import Address
 
 _TYPE_IDS: dict[type, int] = {bool: 16, int: 20, float: 701}
 _INFERRED = 0
@@ -50,9 +51,12 @@ class Answer:
 class Link:
     """Any failure closes it, so nothing that follows a failed statement can be committed."""
 
-    def __init__(self, address: Address, deadline: float) -> None:
+    def __init__(self, address: PostgresUrl, deadline: float) -> None:
         self._name = address.name
-        self._connection = address.connect(deadline)
+        try:
+            self._connection = address.connect(max(1, math.ceil(deadline - monotonic())))
+        except ConnectionError as error:
+            raise StoreError(str(error)) from None
         self._wire = self._connection.pgconn
         self._loader = Transformer(self._connection)
         self._socket = self._wire.socket

@@ -1,4 +1,4 @@
-"""A server's settings with their variables filled in, and the secrets among them."""
+"""A server's or a command's settings with their variables filled in, and the secrets among them."""
 
 import hashlib
 import json
@@ -6,12 +6,13 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leastwise.policy.credential_reader import HEADER_VALUE
 from leastwise.policy.faults import Faults
 from leastwise.policy.model import Credentials, Server
-from leastwise.policy.server_reader import CALLER_VARIABLE, VARIABLE
+from leastwise.policy.server_reader import CALLER_VARIABLE
+from leastwise.policy.settings import VARIABLE
 from leastwise.policy.urls import url_problem
 
 _BASE_ENVIRONMENT = (
@@ -23,7 +24,7 @@ _BASE_ENVIRONMENT = (
     else ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 )
 
-_SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 
 # Masking a setting such as `1` or `info` would garble messages and protect nothing.
@@ -42,22 +43,27 @@ class Launch:
     @staticmethod
     def of(server: Server, credentials: Credentials, whose: tuple[str | None, str | None] = (None, None)) -> Launch:
         """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
-        variables = _variables_for(server, credentials)
-        if unset := _unset(variables):
-            raise LookupError(f"the environment variable {unset[0]} is not set")
         digest = _digest_of(whose)
-        command = [expanded(part.replace(_CALLER, digest)) for part in server.command]
-        declared = {name: expanded(value.replace(_CALLER, digest)) for name, value in credentials.env.items()}
-        base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
+        command = [part.replace(_CALLER, digest) for part in server.command]
+        env = {name: value.replace(_CALLER, digest) for name, value in credentials.env.items()}
+        launch = Launch.of_program(command, env, _variables_for(server, credentials))
         url = None if server.url is None else expanded(server.url)
         if url is not None and (problem := url_problem(url, insecure=server.insecure)):
             raise ValueError(f"its `url` {problem}")
         headers = {name: _header(name, value) for name, value in credentials.headers.items()}
+        secrets = lines_of([secret for value in headers.values() for secret in secrets_in_header(value)])
+        return replace(launch, url=url, headers=headers, secrets=launch.secrets + secrets)
+
+    @staticmethod
+    def of_program(words: Iterable[str], env: Mapping[str, str], variables: Mapping[str, int]) -> Launch:
+        """Raises LookupError if a variable is not set."""
+        require_set(variables)
+        command, declared = list(map(expanded, words)), {name: expanded(value) for name, value in env.items()}
+        base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         values = [os.environ[name] for name in variables if name not in _BASE_ENVIRONMENT]
-        values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
-        values += [secret for value in headers.values() for secret in secrets_in_header(value)]
+        values += [value for name, value in declared.items() if SECRET_NAME.search(name)]
         passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
-        return Launch(command, base | declared, url, headers, lines_of(values) + passwords)
+        return Launch(command, base | declared, None, {}, lines_of(values) + passwords)
 
 
 def _digest_of(tenant_and_id: tuple[str | None, str | None]) -> str:
@@ -92,6 +98,11 @@ def lines_of(secrets: list[str]) -> list[str]:
 
 def _unset(variables: Mapping[str, int]) -> list[str]:
     return [name for name in variables if name not in os.environ]
+
+
+def require_set(variables: Mapping[str, int]) -> None:
+    if unset := _unset(variables):
+        raise LookupError(f"the environment variable {unset[0]} is not set")
 
 
 def check_variables(server: Server, faults: Faults, roles: Iterable[str | None] | None = None) -> None:

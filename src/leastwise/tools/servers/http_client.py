@@ -1,8 +1,6 @@
 """The HTTP client under the SDK's transport. It adds limits, and tells apart failures that the SDK would not."""
 
-import ssl
 from contextvars import ContextVar
-from functools import cache
 from typing import Any
 
 import httpx2
@@ -10,6 +8,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID
 
 from leastwise.core import limits
 from leastwise.policy.urls import is_loopback
+from leastwise.tools.http.network import KEEP_ALIVE_SECONDS, trusted_certificates
 from leastwise.tools.launch import secrets_in_header
 from leastwise.tools.servers.exchange import Listener
 
@@ -18,8 +17,6 @@ PATIENCE: ContextVar[float | None] = ContextVar("patience", default=None)
 
 _CONNECT_SECONDS = 10.0
 _GOODBYE_SECONDS = 2.0
-# Below the 5 seconds after which uvicorn and Node close one, since a call that meets the close has no known outcome.
-_KEEP_ALIVE_SECONDS = 3.0
 # The protocol says 404. Servers that follow the TypeScript SDK's examples say 400.
 _NO_SUCH_SESSION = (400, 404)
 _NOT_AUTHORIZED = (401, 403)
@@ -42,8 +39,8 @@ class HttpClient(httpx2.AsyncClient):
         super().__init__(
             headers=headers,
             auth=auth,
-            verify=_trusted_certificates(),
-            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+            verify=trusted_certificates(),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
             trust_env=not is_loopback(url),  # A proxy would read what was never meant to leave this machine.
             event_hooks={"request": [self._note_token]},
         )
@@ -81,12 +78,6 @@ class HttpClient(httpx2.AsyncClient):
             if self._has_listened:
                 self._listener.note_change()  # One may have come while the stream was down.
             self._has_listened = True
-
-
-@cache
-def _trusted_certificates() -> ssl.SSLContext:
-    """Loading them for each caller's connection would stop the loop for 20 ms."""
-    return httpx2.create_ssl_context()
 
 
 async def _read_within_limit(response: httpx2.Response) -> httpx2.Response:

@@ -12,10 +12,10 @@ from mcp.shared.message import SessionMessage
 from leastwise.core import limits
 from leastwise.core.values import JsonObject
 from leastwise.tools.launch import Launch
+from leastwise.tools.process import started
 from leastwise.tools.servers.clock import Clock
 from leastwise.tools.servers.exchange import Exchange, Listener
 from leastwise.tools.servers.failures import Unreadable
-from leastwise.tools.servers.process import started
 from leastwise.tools.wire import Wire, error_message, read_line
 
 _LAST_WORDS_SECONDS = 0.2

@@ -1,4 +1,4 @@
-"""A server's process: started with nothing it was not given, and stopped with everything it started."""
+"""A server's or a command's process: started with nothing it was not given, and stopped with everything it started."""
 
 import asyncio
 import os
@@ -11,18 +11,17 @@ from pathlib import Path
 
 from leastwise.core import limits
 from leastwise.tools.launch import Launch
-from leastwise.tools.servers.watchdog import watched
+from leastwise.tools.watchdog import watched
 
 _GRACE_SECONDS = 1.0
 
 
 @asynccontextmanager
-async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subprocess.Process]:
-    name, *arguments = launch.command
+async def started(launch: Launch, folder: Path, *, is_server: bool = True) -> AsyncIterator[asyncio.subprocess.Process]:
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        _program(name, folder, launch.environment.get("PATH")),
-        *arguments,
+        program(launch, folder),
+        *launch.command[1:],
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
@@ -37,14 +36,15 @@ async def started(launch: Launch, folder: Path) -> AsyncIterator[asyncio.subproc
             yield process
         finally:
             watching.cancel()
-            await _stop(process)
+            await _stop(process, waits_first=is_server)
 
 
-def _program(name: str, folder: Path, search_path: str | None) -> str:
-    program = shutil.which(folder / name if os.path.dirname(name) else name, path=search_path)
-    if program is None:
+def program(launch: Launch, folder: Path) -> str:
+    name = launch.command[0]
+    found = shutil.which(folder / name if os.path.dirname(name) else name, path=launch.environment.get("PATH"))
+    if found is None:
         raise FileNotFoundError(f"the program `{name}` was not found, or may not be run")
-    return os.path.abspath(program)
+    return os.path.abspath(found)
 
 
 async def _stop_what_outlives(process: asyncio.subprocess.Process) -> None:
@@ -55,12 +55,13 @@ async def _stop_what_outlives(process: asyncio.subprocess.Process) -> None:
     _signal(process, force=True)
 
 
-async def _stop(process: asyncio.subprocess.Process) -> None:
+async def _stop(process: asyncio.subprocess.Process, *, waits_first: bool) -> None:
     """MCP's order: close its input, then ask it to end, then end it. The signals go to its whole group."""
     assert process.stdin is not None
     process.stdin.close()
     try:
-        await _exit_of(process)
+        if waits_first:
+            await _exit_of(process)
         _signal(process, force=False)
         await _exit_of(process)
     finally:

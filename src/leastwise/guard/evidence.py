@@ -1,0 +1,152 @@
+"""Check a policy against the world as it is today, and set down what was seen."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+lazy from importlib.metadata import version
+
+from leastwise.core.caller import Caller
+from leastwise.core.definitions import Definition
+from leastwise.core.values import JsonObject
+from leastwise.core.world import Scope
+from leastwise.guard import databases, locking, sources
+from leastwise.guard.listing import listed
+from leastwise.policy.declared.needs import as_document
+from leastwise.policy.disk import Disk
+from leastwise.policy.faults import Faults
+from leastwise.policy.fit import fit
+from leastwise.policy.holdings import Holdings
+from leastwise.policy.lockfile import Lock, differing_fields, read_lock
+from leastwise.policy.model import FromHost, OnServer, Policy
+from leastwise.store.database import Database
+from leastwise.tools.background import Background
+from leastwise.tools.gates import today
+from leastwise.tools.in_process import Code
+from leastwise.tools.sql.failures import Unavailable
+from leastwise.tools.sql.review import Finding
+from leastwise.tools.sql.source import Source
+
+FORMAT = 1
+
+_STAND_IN = "CALLER"
+
+
+@dataclass
+class Section:
+    """One thing that was checked."""
+
+    kind: str
+    name: str
+    seen: JsonObject
+    findings: list[Finding] = field(default_factory=list)
+
+    def fails(self, *, strict: bool) -> bool:
+        return any(strict or finding.severity != "advice" for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    policy: Policy
+    sections: list[Section]
+    shown: list[JsonObject]
+    strict: bool
+
+    @property
+    def passes(self) -> bool:
+        return not any(section.fails(strict=self.strict) for section in self.sections)
+
+    def document(self) -> JsonObject:
+        lock = None
+        with suppress(FileNotFoundError):
+            lock = hashlib.sha256(self.policy.lock_path.read_bytes()).hexdigest()
+        return {
+            "format": FORMAT,
+            "leastwise": version("leastwise"),
+            "time": datetime.now(UTC).isoformat(timespec="seconds"),
+            "ok": self.passes,
+            "strict": self.strict,
+            "digests": {"policy": self.policy.digest, "lock": lock},
+            "findings": [{it.kind: it.name, **found._asdict()} for it in self.sections for found in it.findings],
+            "checked": [{it.kind: it.name, **it.seen} for it in self.sections],
+            "shown": self.shown,
+        }
+
+
+def gather(policy: Policy, code: Mapping[str, Code], faults: Faults, state: Database, *, strict: bool) -> Evidence:
+    lock = read_lock(policy.lock_path)
+    definitions = fit(policy, sources.definitions(policy, lock, code), faults)
+    faults.raise_if_any()
+    sections = [_own(policy, lock, code), *_servers(policy, lock, state)]
+    sections += map(_database, databases.sources_of(policy, Background()).values())
+    return Evidence(policy, sections, list(_shown(policy, definitions)), strict)
+
+
+def _own(policy: Policy, lock: Lock, code: Mapping[str, Code]) -> Section:
+    section = Section("policy", policy.path.name, {"expires": policy.expires and policy.expires.isoformat()})
+    if policy.expires and today() > policy.expires:
+        hint = "Review it, and move `expires`."
+        section.findings.append(
+            Finding("fault", f"its last day was {policy.expires}, so every call is refused", hint=hint)
+        )
+    for name, tool in sorted(policy.tools.items()):
+        locked = lock.get(tool.backend) if tool.backend else None
+        if locked is None and isinstance(tool.backend, FromHost):
+            problem = f"`{name}` is not in the lock, so the evidence lacks its schema"
+            section.findings.append(Finding("advice", problem, hint="Call `guard.lock()` in the host."))
+        elif locked is not None and name in code:
+            section.findings += _drift(name, code[name].definition.listing, locked)
+    return section
+
+
+def _drift(name: str, live: JsonObject | None, locked: JsonObject | None) -> Iterator[Finding]:
+    hint = "Review it, then run `leastwise lock`."
+    if locked is None:
+        yield Finding("fault", f"`{name}` is not in the lock", hint=hint)
+    elif live is None:
+        yield Finding("fault", f"`{name}` is gone from its server", hint=hint)
+    elif fields := differing_fields(live, locked):
+        yield Finding("fault", f"`{name}` no longer matches the lock in its {', '.join(fields)}", hint=hint)
+
+
+def _servers(policy: Policy, lock: Lock, state: Database) -> Iterator[Section]:
+    """Each is asked with every set of credentials that a role would use."""
+    uses = locking.uses_of(policy)
+    names = {tool.backend: name for name, tool in policy.tools.items() if isinstance(tool.backend, OnServer)}
+    for asker, offered in locking.ask(policy, list(uses), state).items():
+        used = sorted(uses[asker], key=lambda tool: tool.name)
+        section = Section("server", asker.server, {"credentials_of": asker.role, "tools": [names[it] for it in used]})
+        if isinstance(offered, str):
+            section.findings.append(Finding("fault", offered))
+        else:
+            section.findings += (
+                found for it in used for found in _drift(names[it], offered.get(it.name), lock.get(it))
+            )
+        yield section
+
+
+def _database(source: Source) -> Section:
+    name = source.settings.name
+    try:
+        review = source.engine.review(probing=True)
+    except Unavailable as error:
+        return Section("database", name, {}, [Finding("fault", f"it could not be checked: {error}")])
+    seen = {"url": source.engine.name, "release": review.release, "login": review.login}
+    seen_too = {"grants": review.grants, "structure": review.structure, "probes": review.probes}
+    section = Section("database", name, {**seen, "needs": as_document(review.needs), **seen_too}, review.findings)
+    if source.wants.unknown and not source.file and section.fails(strict=False):
+        problem = databases.unplanned(source.wants).removesuffix(".")
+        section.findings.insert(0, Finding("fault", problem[0].lower() + problem[1:], hint=databases.HOW_TO_PLAN))
+    return section
+
+
+def _shown(policy: Policy, definitions: Mapping[str, Definition]) -> Iterator[JsonObject]:
+    """To a stand-in caller, with no grants."""
+    holdings, disk = Holdings(policy, definitions), Disk(policy.folder)
+    for role in sorted(policy.roles):
+        scope = Scope(Caller(_STAND_IN, [role], tenant=f"{_STAND_IN}_TENANT"), disk, {})
+        for agent in [None] if policy.agents is None else sorted(policy.agents):
+            held = holdings.of(holdings.reach([role], agent, tuple(sorted(definitions))))
+            tools = [asdict(tool) for tool in listed(policy, held, scope)]
+            yield {"role": role, "agent": agent, "tools": tools, "grantable": sorted(policy.roles[role].grantable)}

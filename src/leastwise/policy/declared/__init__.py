@@ -1,0 +1,1 @@
+"""Tools that the policy itself declares, with no code behind them: `sql`, `files`, `http` and `command`."""

@@ -1,0 +1,99 @@
+"""A `command` tool: one program, started with a fixed argument vector and no shell."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from leastwise.core import limits
+from leastwise.core.masking import mask_text
+from leastwise.core.outcomes import Reply, text_block
+from leastwise.core.values import JsonObject, printable
+from leastwise.core.world import Run
+from leastwise.policy.declared.command import Command
+from leastwise.tools.background import Background
+from leastwise.tools.callee import too_slow
+from leastwise.tools.gates import SetUp
+from leastwise.tools.launch import Launch, expanded, filled_in
+from leastwise.tools.process import program, started
+
+logger = logging.getLogger("leastwise")
+
+_LOGGED_LENGTH = 2_000
+
+
+class CommandTool:
+    def __init__(self, name: str, command: Command, folder: Path, background: Background, timeout: float) -> None:
+        self._name = name
+        self._command = command
+        self._folder = folder
+        self._background = background
+        self._timeout = timeout
+        self.gate = SetUp(lambda: program(self._launch({}), folder))
+
+    def run(self, request: Run) -> Reply:
+        return self._background.run(self._call(request))
+
+    async def arun(self, request: Run) -> Reply:
+        return await self._background.arun(self._call(request))
+
+    def _launch(self, arguments: JsonObject) -> Launch:
+        launch = Launch.of_program((), self._command.env, self._command.variables)
+        return replace(launch, command=list(self._words(arguments)))
+
+    def _words(self, arguments: JsonObject) -> Iterator[str]:
+        for group in self._command.groups:
+            words = [word.texts(arguments, filled_in, opening=expanded) for word in group]
+            for at in range(max(map(len, words)) if words and all(words) else 0):
+                yield from (texts[at if len(texts) > 1 else 0] for texts in words)
+
+    async def _call(self, request: Run) -> Reply:
+        command, launch = self._command, self._launch(request.arguments)
+        given = "".join(command.stdin.texts(request.arguments, filled_in)) if command.stdin else ""
+        try:
+            async with asyncio.timeout(self._timeout), started(launch, self._folder, is_server=False) as process:
+                output, errors = await _converse(process, given.encode(), runs_to_its_end=command.writes)
+                is_stopped = len(output) > limits.OUTPUT_BYTES and not command.writes
+                status = 0 if is_stopped else await process.wait()
+        except TimeoutError:
+            raise too_slow(self._timeout) from None
+        shown = [output, errors] if command.show_stderr and errors else [output]
+        texts = [mask_text(part[: limits.OUTPUT_BYTES].decode(errors="replace"), launch.secrets) for part in shown]
+        notice = None
+        if any(len(part) > limits.OUTPUT_BYTES for part in shown):
+            notice = f"[Cut short: the output is over the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.]"
+        if status:
+            ending = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
+            said = mask_text(errors.decode(errors="replace"), [*launch.secrets, *request.secrets]).strip()
+            logger.warning("The command of `%s` %s: %s", self._name, ending, printable(said[-_LOGGED_LENGTH:]))
+            texts = [f"The command {ending}.", *filter(None, texts)]
+        content = [text_block(text) for text in (*texts, notice) if text is not None]
+        return Reply(content, None if status else texts[0], is_error=bool(status), cut_short=notice)
+
+
+async def _converse(process: asyncio.subprocess.Process, given: bytes, *, runs_to_its_end: bool) -> tuple[bytes, bytes]:
+    """A program that changes things is not stopped halfway for saying too much."""
+    output, errors = bytearray(), bytearray()
+    async with asyncio.TaskGroup() as tasks:
+        others = tasks.create_task(_feed(process, given)), tasks.create_task(_read(process.stderr, errors, True))
+        await _read(process.stdout, output, runs_to_its_end)
+        for task in others if len(output) > limits.OUTPUT_BYTES and not runs_to_its_end else ():
+            task.cancel()
+    return bytes(output), bytes(errors)
+
+
+async def _feed(process: asyncio.subprocess.Process, given: bytes) -> None:
+    assert process.stdin is not None
+    with suppress(ConnectionError, RuntimeError):  # It need not read any. uvloop raises the second once it has gone.
+        process.stdin.write(given)
+        await process.stdin.drain()
+    process.stdin.close()
+
+
+async def _read(stream: asyncio.StreamReader | None, kept: bytearray, to_its_end: bool) -> None:
+    """It keeps one byte past the limit, to show that there was more."""
+    assert stream is not None
+    while (to_its_end or len(kept) <= limits.OUTPUT_BYTES) and (chunk := await stream.read(limits.OUTPUT_BYTES)):
+        kept += chunk[: limits.OUTPUT_BYTES + 1 - len(kept)]

@@ -1,0 +1,1 @@
+"""`files` tools: read, list, search and write beneath a folder."""

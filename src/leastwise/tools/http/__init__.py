@@ -1,0 +1,1 @@
+"""`http` tools: one fixed request, to one origin."""

@@ -1,0 +1,82 @@
+"""From a call's arguments to its request. Each value is encoded for the slot that it fills."""
+
+import os
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+from leastwise.core.values import MISSING, JsonObject, to_json
+from leastwise.policy.credential_reader import HEADER_VALUE
+from leastwise.policy.declared.http import Body, Http
+from leastwise.policy.declared.templates import Template
+from leastwise.policy.settings import VARIABLE
+from leastwise.policy.urls import url_problem
+from leastwise.tools.launch import SECRET_NAME, filled_in, lines_of, require_set, secrets_in_header
+
+_encoded = partial(quote, safe="")
+
+
+@dataclass(frozen=True, repr=False)
+class Request:
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: bytes | None
+
+
+def request_for(http: Http, arguments: JsonObject) -> Request:
+    """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
+    require_set(http.variables)
+    base, _, fixed_query = filled_in(http.base).strip().partition("?")
+    if problem := url_problem(base, insecure=http.insecure) or ("has a `#` in it" * ("#" in base + fixed_query)):
+        raise ValueError(f"its `url` {problem}")
+    path = "".join(http.path.texts(arguments, partial(_filled_in_url, "/"), _encoded))
+    pairs = (
+        name + it for name, value in http.query for it in value.texts(arguments, partial(_filled_in_url, ""), _encoded)
+    )
+    query = "&".join(filter(None, [fixed_query, *pairs]))
+    headers = {name: it.strip() for name, value in http.headers.items() for it in value.texts(arguments, filled_in)}
+    if bad := next((name for name, value in headers.items() if not HEADER_VALUE.fullmatch(value)), None):
+        raise ValueError(f"its header `{bad}` is not one line of ASCII")
+    body, described = _body(http, arguments)
+    url = f"{base.removesuffix('/') if path else base}{path}{'?' * bool(query)}{query}"
+    return Request(http.method, url, {"user-agent": "leastwise", "accept": "*/*", **described, **headers}, body)
+
+
+def _filled_in_url(safe: str, text: str) -> str:
+    return VARIABLE.sub(lambda found: quote(os.environ[found[1]].strip(), safe), text)
+
+
+def _body(http: Http, arguments: JsonObject) -> tuple[bytes | None, dict[str, str]]:
+    if http.form:
+        fields = [(name, text) for name, value in http.form for text in value.texts(arguments, filled_in)]
+        return urlencode(fields).encode(), {"content-type": "application/x-www-form-urlencoded"}
+    if http.json is not None and (value := _json(http.json, arguments)) is not MISSING:
+        return to_json(value).encode(), {"content-type": "application/json"}
+    return None, {}
+
+
+def _json(body: Body, arguments: JsonObject) -> Any:
+    """A slot that is a whole value keeps its argument's type. One whose argument was left out is left out."""
+    if isinstance(body, Template):
+        if (slot := body.lone_slot) and not slot.choices:
+            return arguments.get(slot.name, MISSING)
+        return next(iter(body.texts(arguments, filled_in)), MISSING)
+    if isinstance(body, frozendict):
+        return {name: value for name, item in body.items() if (value := _json(item, arguments)) is not MISSING}
+    if isinstance(body, tuple):
+        return [value for item in body if (value := _json(item, arguments)) is not MISSING]
+    return body
+
+
+def secrets_of(http: Http) -> list[str]:
+    """What a server might echo. A variable that holds the origin is no secret, though its query may be."""
+    base = filled_in(http.base)
+    values = [os.environ[name].strip() for name in http.variables.keys() - VARIABLE.findall(http.base)]
+    values += [value for _, value in parse_qsl(urlsplit(base).query)]
+    named = (*http.headers.items(), *http.query, *http.form)
+    for name, template in named:
+        if SECRET_NAME.search(name) and not template.slots:
+            values += [secret for text in template.texts({}, filled_in) for secret in secrets_in_header(text.strip())]
+    return lines_of(values)

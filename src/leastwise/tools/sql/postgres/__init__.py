@@ -1,0 +1,1 @@
+"""PostgreSQL: running a statement, reading back a login, and planning a role."""

@@ -1,0 +1,64 @@
+-- What stands behind the needed tables and functions, and could reach further with no new grant.
+WITH RECURSIVE roles (oid) AS (
+    SELECT oid FROM pg_roles WHERE rolname = %(role)s
+    UNION
+    SELECT roleid FROM pg_auth_members JOIN roles ON member = roles.oid
+),
+reads (view, base) AS (
+    SELECT DISTINCT ev_class, refobjid
+    FROM pg_rewrite JOIN pg_depend ON (classid, objid) = (pg_rewrite.tableoid, pg_rewrite.oid)
+    WHERE refclassid = 'pg_class'::regclass AND refobjid <> ev_class AND ev_class >= 16384
+),
+cascades (oid, parent, child, cause, effect) AS (
+    SELECT oid, confrelid, conrelid, 'delete', CASE confdeltype WHEN 'c' THEN 'delete' ELSE 'update' END
+    FROM pg_constraint WHERE confdeltype IN ('c', 'n', 'd') AND conparentid = 0
+    UNION ALL
+    SELECT oid, confrelid, conrelid, 'update', 'update'
+    FROM pg_constraint WHERE confupdtype IN ('c', 'n', 'd') AND conparentid = 0
+),
+reached (oid, kind) AS (
+    SELECT pg_class.oid, kind
+    FROM unnest(%(names)s::text[], %(kinds)s::text[]) needed (name, kind) JOIN pg_class ON oid::regclass::text = name
+    UNION
+    SELECT target, coalesce(effect, kind)
+    FROM reached JOIN (
+        SELECT view, base, NULL::text, NULL::text FROM reads
+        UNION ALL SELECT inhparent, inhrelid, NULL, NULL FROM pg_inherits
+        UNION ALL SELECT parent, child, cause, effect FROM cascades
+    ) steps (source, target, cause, effect) ON source = reached.oid AND (cause IS NULL OR cause = kind)
+),
+relations AS (SELECT * FROM pg_class WHERE oid IN (SELECT oid FROM reached)),
+changed AS (SELECT oid FROM reached WHERE kind <> 'select')
+SELECT 'the view ' || oid::regclass, concat(pg_get_viewdef(oid), reloptions) FROM relations WHERE relkind IN ('v', 'm')
+UNION
+-- A new partition is routine, and holds the same table's rows.
+SELECT format('the child %%s of %%s', inhrelid::regclass, inhparent::regclass), 'inherits'
+FROM pg_inherits JOIN relations ON inhparent = oid WHERE relkind <> 'p'
+UNION
+SELECT format('the trigger %%I on %%s', tgname, tgrelid::regclass), pg_get_triggerdef(t.oid) || pg_get_functiondef(tgfoid)
+FROM pg_trigger t WHERE tgrelid IN (TABLE changed) AND NOT tgisinternal AND tgparentid = 0
+UNION
+SELECT format('the rule %%I on %%s', rulename, ev_class::regclass), pg_get_ruledef(oid)
+FROM pg_rewrite WHERE ev_class IN (TABLE changed) AND rulename <> '_RETURN'
+UNION
+SELECT format('the cascade %%I from %%s to %%s', conname, parent::regclass, child::regclass), pg_get_constraintdef(cascades.oid)
+FROM cascades JOIN pg_constraint USING (oid) JOIN reached ON (reached.oid, kind) = (parent, cause)
+UNION
+SELECT 'the function ' || oid::regprocedure, pg_get_functiondef(oid)
+FROM pg_proc WHERE prosecdef AND oid::regprocedure::text = ANY (%(names)s)
+UNION
+SELECT 'the row security of ' || c.oid::regclass, CASE WHEN relrowsecurity THEN concat(relforcerowsecurity, ARRAY(
+    SELECT concat_ws(' ', polname, polcmd, polpermissive, pg_get_expr(polqual, c.oid), pg_get_expr(polwithcheck, c.oid))
+    FROM pg_policy WHERE polrelid = c.oid AND polroles && ARRAY(
+        SELECT 0::oid UNION TABLE roles UNION SELECT relowner FROM relations WHERE relkind = 'v'
+    ) ORDER BY polname
+)) END
+FROM relations c WHERE relkind IN ('r', 'p') AND NOT relispartition
+UNION
+SELECT format('the way round the row security of %%s through %%s', t.oid::regclass, v.oid::regclass), 'skips'
+FROM reads JOIN relations v ON v.oid = view JOIN relations t ON t.oid = base JOIN pg_roles ON pg_roles.oid = v.relowner
+WHERE t.relrowsecurity AND NOT coalesce(
+    (SELECT option_value::boolean FROM pg_options_to_table(v.reloptions) WHERE option_name = 'security_invoker'), false
+) AND (
+    v.relkind = 'm' OR rolsuper OR rolbypassrls OR pg_has_role(v.relowner, t.relowner, 'USAGE') AND NOT t.relforcerowsecurity
+)

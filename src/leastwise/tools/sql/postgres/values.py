@@ -1,0 +1,67 @@
+"""From PostgreSQL's text to JSON values. A type that is not named here stays the text that PostgreSQL sent."""
+
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache
+
+import psycopg
+from psycopg.abc import Buffer
+from psycopg.adapt import AdaptersMap, Loader
+from psycopg.postgres import types
+from psycopg.pq import Format
+from psycopg.types.array import register_all_arrays
+
+from leastwise.core.values import exact
+from leastwise.tools.sql.rows import exact_float, exact_integer
+
+OUTPUT_STYLES = "SET DateStyle = ISO; SET IntervalStyle = iso_8601; SET bytea_output = hex; SET extra_float_digits = 3"
+
+_ANY_OTHER_TYPE = 0
+_DIGITS_ALWAYS_EXACT = 15
+
+
+def _integer(text: str) -> int | str:
+    return exact_integer(int(text)) if len(text) < 2 * _DIGITS_ALWAYS_EXACT else text
+
+
+def _decimal(text: str) -> float | str:
+    return number if exact(number := float(text)) == Decimal(text) else text
+
+
+def _moment(text: str) -> str:
+    """As RFC 3339 has it, where PostgreSQL writes a space and leaves the minutes off an offset."""
+    text = text.replace(" ", "T", 1)
+    return f"{text}:00" if text[-3] in "+-" else text
+
+
+_READERS: dict[tuple[str, ...], Callable[[str], object]] = {
+    ("int8",): _integer,
+    ("float4", "float8"): lambda text: exact_float(float(text)),
+    ("timestamp", "timestamptz", "timetz"): _moment,
+    ("bytea",): lambda text: b64encode(bytes.fromhex(text[2:])).decode(),
+    ("json", "jsonb"): json.JSONDecoder(parse_int=_integer, parse_float=_decimal).decode,
+}
+
+
+def _loader(read: Callable[[str], object]) -> type[Loader]:
+    class Reading(Loader):
+        def load(self, data: Buffer) -> object:
+            return read(str(data, "utf-8"))
+
+    return Reading
+
+
+@cache
+def adapters() -> AdaptersMap:
+    ours = AdaptersMap(types=types)
+    for oid in (_ANY_OTHER_TYPE, *(types[name].oid for name in ("bool", "int2", "int4"))):
+        loader = psycopg.adapters.get_loader(oid, Format.TEXT)
+        assert loader is not None
+        ours.register_loader(oid, loader)
+    for names, read in _READERS.items():
+        for name in names:
+            ours.register_loader(name, _loader(read))
+    register_all_arrays(ours)
+    return ours

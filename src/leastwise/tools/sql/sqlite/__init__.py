@@ -1,0 +1,1 @@
+"""SQLite, where an authorizer plays the part of the role."""
