@@ -16,7 +16,7 @@ lint: .venv/.dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
-bench: .venv-bench/.ready .venv-mcp-proxy/.ready
+bench: .venv-bench/.ready .venv-mcp-proxy/.ready bench/node/node_modules
 	@.venv-bench/bin/python -m bench $(ARGS)
 
 pins: | $(UV)
@@ -49,5 +49,5 @@ $(CURDIR)/.tools/bin/uv:
 	@touch $@
 
 # Without npm the tests that need a Node server skip, and say why.
-tests/node/node_modules: tests/node/package.json
-	@if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix tests/node && touch $@; fi
+%/node_modules: %/package.json
+	@if command -v npm >/dev/null; then npm install --silent --no-package-lock --prefix $* && touch $@; fi

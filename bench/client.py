@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryFile
 from typing import Any
@@ -54,13 +55,24 @@ class Client[Answer](ABC):
             expect(f"a timed call of {tool}", {key: result.get(key) for key in wanted}, wanted)
         return median(seconds) * 1e3
 
+    def calls_a_second(self, tool: str, sent: list[Json], in_flight: int, wanted: list[Json]) -> float:
+        """Each result must hold what is `wanted` of it."""
+        messages = [self._call_of(tool, arguments) for arguments in sent]
+        seconds, answers = self._timed_together(list(map(self._encode, messages)), in_flight)
+        for message, answer, parts in zip(messages, answers, wanted, strict=True):
+            result = self._counted(self._result(message, answer))
+            expect(f"a call of {tool} in flight", {key: result.get(key) for key in parts}, parts)
+        return len(sent) / seconds
+
     def echoes_a_second(self, calls: int, in_flight: int) -> float:
         texts = [f"call {number}" for number in range(calls)]
-        messages = [self._call_of("echo", {"text": text}) for text in texts]
-        seconds, answers = self._timed_together(list(map(self._encode, messages)), in_flight)
-        results = [self._counted(self._result(*pair)) for pair in zip(messages, answers, strict=True)]
-        expect("echoes in flight", [result["content"][0]["text"] for result in results], texts)
-        return calls / seconds
+        wanted = [{"content": [{"type": "text", "text": text}]} for text in texts]
+        return self.calls_a_second("echo", [{"text": text} for text in texts], in_flight, wanted)
+
+    def peak_megabytes(self) -> float:
+        """The most that the process has held since it started. Only Linux tells."""
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     def resident_megabytes(self) -> float:
         """Of the process that this client talks to, without the server behind it."""

@@ -27,7 +27,7 @@ class Table:
         ratio = ours / theirs if self.more_is_better else theirs / ours
         if target is None:
             return f"{ratio:6.2f}x"
-        return f"{ratio:6.2f}x  target {target:g}x  {'met' if ratio >= target else 'MISSED'}"
+        return f"{ratio:6.2f}x  target {target:.2g}x  {'met' if ratio >= target else 'MISSED'}"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from tests.support.waiting import PATIENCE, eventually
 
 PASSWORD = "made-up-7f3a9c1e"
 
-_SETTINGS = {"listen_addresses": "", "fsync": "off", "shared_buffers": "16MB", "autovacuum": "off"}
+_SETTINGS = {"listen_addresses": "", "port": 5432, "fsync": "off", "shared_buffers": "16MB", "autovacuum": "off"}
 
 # The server stops when this program's input closes, which it does however the tests end.
 _KEEPER = """
@@ -123,7 +123,7 @@ class Cluster:
             _signal_all(pids, signal.SIGCONT)
 
     def url(self, database="postgres", user="owner", password=PASSWORD):
-        return f"postgresql://{user}:{password}@{quote(str(self.folder), safe='')}:5432/{database}"
+        return f"postgresql://{user}:{password}@{quote(str(self.folder), safe='')}:{self._settings['port']}/{database}"
 
     def connect(self):
         return psycopg.connect(self.url(), autocommit=True)

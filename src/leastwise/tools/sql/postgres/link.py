@@ -32,6 +32,8 @@ class Step(NamedTuple):
     types: tuple[int, ...] = ()
     values: Sequence[bytes | None] = ()
     rows: Rows | None = None
+    once: bool = False
+    """Set to send it without preparing it."""
 
 
 class Refused(Exception):
@@ -99,13 +101,13 @@ class Link:
     async def start_over(self) -> None:
         """After a refusal. What was to be prepared may not have been, and what was may have gone stale."""
         self._prepared.clear()
-        await self.exchange(Step(b"ROLLBACK"), Step(b"DEALLOCATE ALL"))
+        await self.exchange(Step(b"ROLLBACK", once=True), Step(b"DEALLOCATE ALL", once=True))
 
     def _send(self, steps: Sequence[Step]) -> list[Rows | None]:
         wire, awaited = self._wire, list[Rows | None]()
-        for text, types, values, rows in steps:
+        for text, types, values, rows, once in steps:
             name = self._prepared.get((text, types))
-            if name is None and (values or rows) and len(self._prepared) < _MOST_PREPARED:
+            if name is None and not once and len(self._prepared) < _MOST_PREPARED:
                 name = self._prepared[text, types] = b"leastwise_%d" % len(self._prepared)
                 wire.send_prepare(name, text, types)
                 awaited.append(None)

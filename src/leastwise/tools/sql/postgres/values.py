@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Callable
+from binascii import unhexlify
 from decimal import Decimal
 from functools import cache
 
@@ -30,27 +30,44 @@ def _decimal(text: str) -> float | str:
     return number if exact(number := float(text)) == Decimal(text) else text
 
 
-def _moment(text: str) -> str:
+_read_json = json.JSONDecoder(parse_int=_integer, parse_float=_decimal).decode
+
+
+class _Bigint(Loader):
+    def load(self, data: Buffer) -> int | str:
+        return int(data) if len(data) <= _DIGITS_ALWAYS_EXACT else exact_integer(int(data))
+
+
+class _Float(Loader):
+    def load(self, data: Buffer) -> float | str:
+        return exact_float(float(data))
+
+
+class _Moment(Loader):
     """As RFC 3339 has it, where PostgreSQL writes a space and leaves the minutes off an offset."""
-    text = text.replace(" ", "T", 1)
-    return f"{text}:00" if text[-3] in "+-" else text
+
+    def load(self, data: Buffer) -> str:
+        text = str(data, "ascii").replace(" ", "T", 1)
+        return f"{text}:00" if text[-3] in "+-" else text
 
 
-_READERS: dict[tuple[str, ...], Callable[[str], object]] = {
-    ("int8",): _integer,
-    ("float4", "float8"): lambda text: exact_float(float(text)),
-    ("timestamp", "timestamptz", "timetz"): _moment,
-    ("bytea",): lambda text: b64encode(bytes.fromhex(text[2:])).decode(),
-    ("json", "jsonb"): json.JSONDecoder(parse_int=_integer, parse_float=_decimal).decode,
+class _Bytes(Loader):
+    def load(self, data: Buffer) -> str:
+        return b64encode(unhexlify(data[2:])).decode()
+
+
+class _Json(Loader):
+    def load(self, data: Buffer) -> object:
+        return _read_json(str(data, "utf-8"))
+
+
+_LOADERS: dict[type[Loader], tuple[str, ...]] = {
+    _Bigint: ("int8",),
+    _Float: ("float4", "float8"),
+    _Moment: ("timestamp", "timestamptz", "timetz"),
+    _Bytes: ("bytea",),
+    _Json: ("json", "jsonb"),
 }
-
-
-def _loader(read: Callable[[str], object]) -> type[Loader]:
-    class Reading(Loader):
-        def load(self, data: Buffer) -> object:
-            return read(str(data, "utf-8"))
-
-    return Reading
 
 
 @cache
@@ -60,8 +77,8 @@ def adapters() -> AdaptersMap:
         loader = psycopg.adapters.get_loader(oid, Format.TEXT)
         assert loader is not None
         ours.register_loader(oid, loader)
-    for names, read in _READERS.items():
+    for own, names in _LOADERS.items():
         for name in names:
-            ours.register_loader(name, _loader(read))
+            ours.register_loader(name, own)
     register_all_arrays(ours)
     return ours
