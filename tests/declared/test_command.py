@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -130,7 +132,12 @@ def test_a_program_that_is_given_up_on_ends_with_its_children(project, ending):
 
 
 def test_json_output_can_be_cut_to_fields(project):
-    session = session_for(project, ["echo", '[{"id": 1, "card": 2}]'], result={"fields": ["id"]})
+    session = session_for(
+        project,
+        ["sh", "-c", """echo '[{"id": 1, "card": 2}]'; echo hm >&2"""],
+        show_stderr=True,
+        result={"fields": ["id"]},
+    )
     assert session.call("run").data == [{"id": 1}]
 
 
@@ -140,3 +147,29 @@ def test_a_missing_program_is_named_and_spends_nothing(project):
     assert "`./later` was not found" in project.audit()[-1]["cause"]
     project.write("later", "#!/bin/sh\necho here").chmod(0o755)
     assert session.call("run").text == "here\n"
+
+
+def test_a_scripts_own_flags_are_not_taken_for_the_interpreters(project):
+    args = TEXT | {"step": {"one_of": [-1, 1]}}
+    session = session_for(project, [*ECHO, "-c", "{text}", "{step}"], args=args)
+    assert words(session, {"text": "a", "step": -1}) == ["-c", "a", "-1"]
+    assert session.call("run", {"text": "é" * 60_000, "step": 1}).code == "invalid_arguments"
+
+
+def test_a_large_input_arrives_whole_or_may_be_left_unread(project):
+    sent = {"text": "x" * 3_000_000}
+    assert session_for(project, ["wc", "-c"], stdin="{text}", args=TEXT).call("run", sent).text.strip() == "3000000"
+    assert session_for(project, ["true"], stdin="{text}", args=TEXT).call("run", sent).status == "ok"
+
+
+def test_a_daemon_that_keeps_the_output_open_does_not_hold_the_call(project):
+    start = "import subprocess; print(subprocess.Popen(['sleep', '100'], start_new_session=True).pid)"
+    result = session_for(project, [sys.executable, "-c", start]).call("run")
+    os.kill(int(result.text), signal.SIGKILL)
+    assert result.status == "ok"
+
+
+def test_an_edit_to_its_environment_outdates_an_approval(project):
+    session = session_for(project, ["true"], env={"DRY_RUN": "yes"}, ask=True)
+    session.guard.approvals.approve(session.call("run").approval_id, by=USER)
+    assert session_for(project, ["true"], env={"DRY_RUN": "no"}, ask=True).call("run").status == "pending"

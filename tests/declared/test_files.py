@@ -192,3 +192,22 @@ def test_a_search_times_out(project, app):
     for n in range(300):
         project.write(f"app/many/{n}", "x" * 1000)
     assert session_for(project, timeout="0.1ms").call("search", {"text": "nothing"}).code == "outcome_unknown"
+
+
+def test_every_bound_on_the_path_holds_for_each_file(project, app):
+    narrow = {name: {"args": {"path": {"matches": r".*(/app|\.txt)"}}} for name in ("list", "search")}
+    session = session_for(project, role={"narrow": narrow})
+    assert paths(session.call("search", {"text": "needle"})) == ["app/deep/more.txt"]
+    assert paths(session.call("list")) == ["app/deep"]
+    assert paths(session.call("search", {"text": "needle", "path": "app/deep/more.txt", "name": "*.md"})) == []
+
+
+def test_a_role_that_may_not_use_the_default_folder_is_told_to_name_one(project, app):
+    session = session_for(project, role={"narrow": {"list": {"args": {"path": {"under": ["app/deep"]}}}}})
+    required = {tool.name: tool.input_schema["required"] for tool in session.tools()}
+    assert (required["list"], required["search"]) == (["path"], ["text"])
+
+
+def test_a_match_far_into_a_line_is_shown(project, app):
+    project.write("app/far.txt", "e\u0301" * 400 + "haystack" + "ß" * 400)
+    assert "haystack" in session_for(project).call("search", {"text": "HAYSTACK"}).data[0]["text"]

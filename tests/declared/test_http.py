@@ -270,3 +270,32 @@ def test_an_unset_or_unusable_variable_is_named(project, monkeypatch):
     monkeypatch.setenv("API", "ftp://127.0.0.1")
     assert session.call("run").code == "tool_failed"
     assert "is not an https URL" in project.audit()[-1]["cause"]
+
+
+@pytest.mark.parametrize("method", ["POST", "DELETE"])
+def test_a_write_is_never_turned_into_a_get_and_called_done(project, api, method):
+    api.routes["/item"] = 301, {"Location": "/item/"}, b""
+    assert session_for(project, f"{method} {api.url}/item", effect="write").call("run").code == "outcome_unknown"
+    assert len(api.seen) == 1
+
+
+def test_a_credential_is_masked_however_json_spells_it_and_wherever_the_url_holds_it(project, api, monkeypatch, caplog):
+    monkeypatch.setenv("HOOK", f"{api.url}/hooks/made-up-path")
+    monkeypatch.setenv("SAS", "sig=made-up%2Fsig")
+    monkeypatch.setenv("ACCOUNT", "12345678")
+    body = rb'{"sig": "made-up\/sig", "made\u002dup-path": 12345678, "sort": "created_at"}'
+    target = "/hooks/made-up-path?sig=made-up%2Fsig&account=12345678&sort_key=created_at"
+    api.routes = {
+        target: (302, {"Location": "/made-up-path"}, b""),
+        "/made-up-path": (200, {"Content-Type": "application/json"}, body),
+    }
+    with caplog.at_level(logging.DEBUG):
+        result = session_for(project, "GET ${HOOK}?${SAS}&account=${ACCOUNT}&sort_key=created_at").call("run")
+    assert result.data == {"sig": "[secret]", "[secret]": "[secret]", "sort": "created_at"}
+    assert "made-up" not in caplog.text
+
+
+def test_a_choice_is_the_policys_own_text(project, api):
+    args = {"kind": {"choices": {"open": "issues/still open"}}}
+    session_for(project, f"GET {api.url}/{{kind}}?of={{kind}}", args=args).call("run", {"kind": "open"})
+    assert api.seen[0].target == "/issues/still%20open?of=issues%2Fstill%20open"

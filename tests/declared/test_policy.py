@@ -13,6 +13,8 @@ SQL = "effect: read\ndatabase: shop\n"
 WRITE = "effect: write\ndatabase: shop\n"
 ID = "args: {id: {type: integer}}\n"
 TEXT = "args: {text: {type: string}}\n"
+MAYBE = "args: {text: {type: string, optional: true}}\n"
+MAYBE_AND_BOUND = "args: {text: {type: string, optional: true}, user: {bind: caller.id}}\n"
 GET = "effect: read\n"
 RUN = "effect: read\nsandbox: none\n"
 
@@ -71,6 +73,28 @@ FAULTS = [
     (f"{RUN}{TEXT}stdin: '{{text}}'\ncommand: [bash]", "run as code", "script"),
     (f"{RUN}{TEXT}command: [git, log, '--{{text}}']", "part of a flag's name", "`choices`"),
     (f"{RUN}{TEXT}command: [tar, '-v{{text}}']", "part of a flag's name", "two items"),
+    *(
+        (f"{RUN}{TEXT}command: [{words}]", "run as code", "after the script")
+        for words in (
+            "bash, -cx, 'a {text}'",
+            "sh, -c, --, '{text}'",
+            "bash, -euo, pipefail, -c, '{text}'",
+            "node, '--eval={text}'",
+        )
+    ),
+    *(
+        (f"{RUN}{TEXT}stdin: '{{text}}'\ncommand: [{it}]", "run as code", "script")
+        for it in ("bash, -s, a", "bash, -e", "python3, '-'")
+    ),
+    (f"{RUN}{MAYBE}command: [[nice, '{{text}}'], ls]", "choose the program", "name out"),
+    (f"{RUN}{MAYBE}command: [git, log, --since, '{{text}}']", "follows `--since`", '[--since, "{text}"]'),
+    (f"{RUN}{MAYBE_AND_BOUND}command: [find, [-user, '{{user}}', -name, '{{text}}']]", "left out too", "of its own"),
+    (f"{GET}{MAYBE_AND_BOUND}http: GET https://example.com/?q=owner:{{user}}+{{text}}", "left out too", "`default`"),
+    (
+        f"{GET}{MAYBE}http: {{method: POST, url: 'https://example.com', json: ['in:ours {{text}}']}}",
+        "left out too",
+        "whole",
+    ),
     (f"{RUN}command: [awk, '{{print}}']", "is not an argument", "{{print}}"),
     (f"{RUN}command: [cat, '{{path}}']\nargs: {{path: {{type: string}}}}", "looks like a path", "under"),
     ("effect: read\nfiles: read", "which folder", "under: [./docs]"),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -89,8 +90,11 @@ def _fields_on(selector: Selector, anchor: int) -> list[tuple[Selector, str]]:
 
 
 def _describe(constraint: Constraint, scope: Scope, schema: JsonObject) -> None:
-    checkable = [b for b in constraint.bounds if not b.reads_records and not isinstance(b, Under)]
+    checkable = [bound for bound in constraint.bounds if not bound.reads_records]
     default = schema.get("default")
+    if type(default) is str and any(isinstance(bound, Under) for bound in checkable):
+        with suppress(OSError, ValueError):
+            default = scope.files.resolve(default)
     if default is None or any(bound.check(default, scope) for bound in checkable):
         schema.pop("default", None)
     for bound in constraint.bounds:

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from os.path import basename
 from traceback import walk_tb
 from typing import Any
@@ -46,6 +47,20 @@ def _leaves(value: Any) -> Iterator[str]:
 def mask_text(text: str, secrets: Iterable[str]) -> str:
     """Text without the secrets, as they stand or as an error message would have quoted them."""
     return _Masker(secrets).text(text)
+
+
+def mask_output(text: str, secrets: list[str]) -> str:
+    """JSON is masked as it reads, not as it is spelled: any character may be escaped, and a number has no quotes."""
+    if not secrets:
+        return text
+    masker = _Masker(secrets)
+    with suppress(ValueError, RecursionError):
+        data = json.loads(text)
+        # Written out anew, a secret in a key has a spelling that we know.
+        masked = masker.text(json.dumps(masker.json(data)))
+        if masked != json.dumps(data):
+            return masked
+    return masker.text(text)
 
 
 def mask_json(value: Any, secrets: list[str]) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from leastwise.core import limits
-from leastwise.core.masking import mask_text
+from leastwise.core.masking import mask_output, mask_text
 from leastwise.core.outcomes import Reply, text_block
 from leastwise.core.values import JsonObject, printable
 from leastwise.core.world import Run
@@ -22,6 +22,7 @@ from leastwise.tools.process import program, started
 logger = logging.getLogger("leastwise")
 
 _LOGGED_LENGTH = 2_000
+_LAST_WORDS_SECONDS = 1.5
 
 
 class CommandTool:
@@ -59,8 +60,11 @@ class CommandTool:
                 status = 0 if is_stopped else await process.wait()
         except TimeoutError:
             raise too_slow(self._timeout) from None
-        shown = [output, errors] if command.show_stderr and errors else [output]
-        texts = [mask_text(part[: limits.OUTPUT_BYTES].decode(errors="replace"), launch.secrets) for part in shown]
+        # A record, or a result that is cut by its structure, is the JSON on standard output alone.
+        is_data = request.route is None or any(cut.needs_structure for cut in request.route.cuts)
+        shown = [output, errors] if command.show_stderr and errors and not is_data else [output]
+        secrets = launch.secrets if request.route else []
+        texts = [mask_output(part[: limits.OUTPUT_BYTES].decode(errors="replace"), secrets) for part in shown]
         notice = None
         if any(len(part) > limits.OUTPUT_BYTES for part in shown):
             notice = f"[Cut short: the output is over the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.]"
@@ -76,20 +80,30 @@ class CommandTool:
 async def _converse(process: asyncio.subprocess.Process, given: bytes, *, runs_to_its_end: bool) -> tuple[bytes, bytes]:
     """A program that changes things is not stopped halfway for saying too much."""
     output, errors = bytearray(), bytearray()
-    async with asyncio.TaskGroup() as tasks:
-        others = tasks.create_task(_feed(process, given)), tasks.create_task(_read(process.stderr, errors, True))
-        await _read(process.stdout, output, runs_to_its_end)
-        for task in others if len(output) > limits.OUTPUT_BYTES and not runs_to_its_end else ():
-            task.cancel()
+    _feed(process, given)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as limit, asyncio.TaskGroup() as tasks:
+            watching = tasks.create_task(_stop_listening(process, limit))
+            listening = tasks.create_task(_read(process.stderr, errors, True))
+            await _read(process.stdout, output, runs_to_its_end)
+            if len(output) <= limits.OUTPUT_BYTES or runs_to_its_end:
+                await listening
+            for task in (watching, listening):
+                task.cancel()
     return bytes(output), bytes(errors)
 
 
-async def _feed(process: asyncio.subprocess.Process, given: bytes) -> None:
+async def _stop_listening(process: asyncio.subprocess.Process, limit: asyncio.Timeout) -> None:
+    """A daemon that it started may hold its output open for ever."""
+    await process.wait()
+    limit.reschedule(asyncio.get_running_loop().time() + _LAST_WORDS_SECONDS)
+
+
+def _feed(process: asyncio.subprocess.Process, given: bytes) -> None:
     assert process.stdin is not None
     with suppress(ConnectionError, RuntimeError):  # It need not read any. uvloop raises the second once it has gone.
         process.stdin.write(given)
-        await process.stdin.drain()
-    process.stdin.close()
+    process.stdin.close()  # Once all of it has been taken.
 
 
 async def _read(stream: asyncio.StreamReader | None, kept: bytearray, to_its_end: bool) -> None:

@@ -24,7 +24,7 @@ _BASE_ENVIRONMENT = (
     else ("HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER")
 )
 
-SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS|AUTH|CREDENTIAL", re.IGNORECASE)
+_SECRET_NAME = re.compile("TOKEN|KEY|SECRET|PASS|AUTH(?!OR(?!I))|CREDENTIAL", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^@\s]+)@")
 
 # Masking a setting such as `1` or `info` would garble messages and protect nothing.
@@ -61,7 +61,7 @@ class Launch:
         command, declared = list(map(expanded, words)), {name: expanded(value) for name, value in env.items()}
         base = {name: os.environ[name] for name in _BASE_ENVIRONMENT if name in os.environ}
         values = [os.environ[name] for name in variables if name not in _BASE_ENVIRONMENT]
-        values += [value for name, value in declared.items() if SECRET_NAME.search(name)]
+        values += [value for name, value in declared.items() if _SECRET_NAME.search(name)]
         passwords = [found for value in (*command, *declared.values()) for found in _URL_PASSWORD.findall(value)]
         return Launch(command, base | declared, None, {}, lines_of(values) + passwords)
 

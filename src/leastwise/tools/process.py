@@ -37,6 +37,8 @@ async def started(launch: Launch, folder: Path, *, is_server: bool = True) -> As
         finally:
             watching.cancel()
             await _stop(process, waits_first=is_server)
+            if not is_server:  # There is no public way to close pipes that a daemon holds open.
+                process._transport.close()  # type: ignore[attr-defined]
 
 
 def program(launch: Launch, folder: Path) -> str:

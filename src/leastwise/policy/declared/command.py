@@ -1,13 +1,13 @@
 """Read a tool's `command`, and keep its values from becoming flags or code."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import chain, pairwise, takewhile
 
 from leastwise.core.values import JsonObject, shorten
 from leastwise.policy.credential_reader import CredentialReader
+from leastwise.policy.declared.interpreters import STDIN, places_of_code
 from leastwise.policy.declared.parameters import Complaint, Declared, Parameter, ParameterReader
 from leastwise.policy.declared.templates import Template, TemplateReader, texts_of
 from leastwise.policy.reader import Reader
@@ -16,8 +16,8 @@ from leastwise.policy.yaml_nodes import Node
 
 # Editors and pagers take a command after `+`. Compilers and curl read the file named after `@`.
 _FLAG_MARKS = ("-", "+", "@")
-_INTERPRETER = re.compile(r"(?:ba|da|z|k|c|tc|fi|a)?sh|pwsh|powershell|cmd|python[0-9.]*|node|perl|ruby|php")
-_TAKES_CODE = re.compile(r"-[a-z]*[cep]|-r|--eval|--print|-command|/[ck]", re.IGNORECASE)
+# Linux takes no argument of 128 KiB.
+_LONGEST_VALUE = 100_000
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,13 @@ class Command(Declared):
     variables: Mapping[str, int] = field(compare=False, repr=False)
 
     def complaint(self, arguments: JsonObject) -> Complaint | None:
-        for word in (word for group in self.groups for word in group):
-            for slot in _opening_slots(word):
-                for text in set(texts_of(slot, arguments)).difference(slot.listed) if not slot.choices else ():
+        for word in chain(*self.groups):
+            for slot in word.slots:
+                if any(len(text.encode()) > _LONGEST_VALUE for text in texts_of(slot, arguments)):
+                    return (slot.name,), f"it is over the limit of {_LONGEST_VALUE:,} bytes"
+            for slot in (slot for slot in _opening_slots(word) if not slot.choices):
+                listed = texts_of(slot, {slot.name: list(slot.listed)})
+                for text in set(texts_of(slot, arguments)).difference(listed):
                     if text.startswith(_FLAG_MARKS) or not (text or word.lone_slot):
                         return (slot.name,), "it cannot be empty or start with `-`, `+` or `@`, as a flag does"
         return super().complaint(arguments)
@@ -45,8 +49,16 @@ def _opening_slots(word: Template) -> Iterator[Parameter]:
     return (part for part in opening if isinstance(part, Parameter))
 
 
-def _is_fixed(slot: Parameter) -> bool:
-    return bool(slot.choices or slot.listed)
+def _free_text_in(word: Template) -> list[Parameter]:
+    return [it for it in word.slots if not (it.choices or it.listed) and "string" in (it.type, it.item_type)]
+
+
+def _outline(word: Template) -> str:
+    return "".join(part if isinstance(part, str) else "?" for part in word.parts)
+
+
+def _may_be_no_word(slot: Parameter) -> bool:
+    return slot.may_be_absent or slot.type == "array"
 
 
 class CommandReader:
@@ -59,19 +71,18 @@ class CommandReader:
     def command(self, keys: Mapping[str, Node], *, writes: bool) -> Command:
         node, templates = keys["command"], self._templates
         groups = tuple(map(self._group, node.value)) if isinstance(node.value, list) else ()
-        stdin = (
-            templates.template(templates.text(keys["stdin"], "`stdin`"), keys["stdin"].line)
-            if "stdin" in keys
-            else None
-        )
+        stdin = None
+        if "stdin" in keys:
+            stdin = templates.template(templates.text(keys["stdin"], "`stdin`"), keys["stdin"].line)
+            templates.check_stands_alone(stdin, keys["stdin"].line)
         if groups and groups[0]:
-            self._check_words([word for group in groups for word in group], stdin, node.line)
+            self._check_positions(node.value, groups)
+            self._check_words(list(chain(*groups)), stdin, node.line)
             self._args.check_all_are_used("{NAME}")
         else:
             example = ", ".join(f'"{it}"' if "{" in it else it for it in shorten(node.written).split()) or "git, status"
-            self._read.wrong(
-                node, "`command`", "a list of the program and its arguments", f"Write it like [{example}]."
-            )
+            wanted = "a list of the program and its arguments"
+            self._read.wrong(node, "`command`", wanted, f"Write it like [{example}].")
         env = frozendict(CredentialReader(self._read, templates.text).env(keys.get("env")))
         shows = self._read.flag(keys.get("show_stderr"), "`show_stderr`")
         return Command(self._args.parameters, self._args.schema, groups, stdin, env, shows, writes, templates.variables)
@@ -80,32 +91,38 @@ class CommandReader:
         items = node.value if isinstance(node.value, list) else [node]
         texts = [self._templates.text(item, "an item of `command`") for item in items]
         words = tuple(self._templates.template(text, node.line, alone=("array",)) for text in texts)
-        if len({slot for word in words for slot in word.slots if slot.type == "array"}) > 1:
-            self._faults.add(node.line, "one group in `command` holds two lists", "Give each a group of its own.")
+        slots = {slot for word in words for slot in word.slots}
+        if len(slots) > 1 and (slot := next(filter(_may_be_no_word, slots), None)):
+            hint = "Give it an item of its own, or a `default`."
+            self._faults.add(node.line, f"without `{{{slot.name}}}`, the slots beside it would be left out too", hint)
         return words
 
+    def _check_positions(self, items: list[Node], groups: tuple[tuple[Template, ...], ...]) -> None:
+        """A word that may be left out or repeated must not move another into its place."""
+        if any(word.slots for word in groups[0]):
+            self._faults.add(items[0].line, "a slot would let the model choose the program", "Write its name out.")
+        for item, (before, group) in zip(items[1:], pairwise(groups), strict=True):
+            slot = group[0].lone_slot if isinstance(item.value, str) else None
+            flag = _outline(before[-1]) if before else ""
+            if slot and not slot.choices and _may_be_no_word(slot) and re.fullmatch(r"--?\w[\w-]*", flag):
+                name = f'"{{{slot.name}}}"'
+                hint = f"If it is that flag's value, write [{flag}, {name}] as one item. If not, write [{name}]."
+                self._faults.add(item.line, f"`{{{slot.name}}}` follows `{flag}`, and may be no word or several", hint)
+
     def _check_words(self, words: list[Template], stdin: Template | None, line: int) -> None:
-        if words[0].slots:
-            self._faults.add(line, "a slot would let the model choose the program", "Write the program's name out.")
-        runs_code = False
-        previous = ""
-        for word in words:
-            text = "".join(part for part in word.parts if isinstance(part, str))
-            free = [slot for slot in word.slots if not _is_fixed(slot) and "string" in (slot.type, slot.item_type)]
-            if free and runs_code and _TAKES_CODE.fullmatch(previous):
-                hint = """Pass it after the script, as in [sh, -c, 'wc -l "$1"', sh, "{name}"]."""
-                self._faults.add(line, f"`{{{free[0].name}}}` would be run as code", hint)
-            elif free and _names_a_flag(word, free[0]):
-                hint = "Write `--flag={name}`, or the flag and the slot as two items. To pick a flag, use `choices`."
-                self._faults.add(line, f"`{{{free[0].name}}}` would be part of a flag's name", hint)
-            runs_code = runs_code or _is_interpreter(text)
-            previous = text
-        if stdin and stdin.slots and not words[1:] and _is_interpreter(previous):
+        code = places_of_code(list(map(_outline, words)))
+        for at, word in enumerate(words):
+            for slot in _free_text_in(word)[:1]:
+                if at in code:
+                    hint = """Pass it after the script, as in [sh, -c, 'wc -l "$1"', sh, "{name}"]."""
+                    self._faults.add(line, f"`{{{slot.name}}}` would be run as code", hint)
+                elif _names_a_flag(word, slot):
+                    hint = (
+                        "Write `--flag={name}`, or the flag and the slot as two items. To pick a flag, use `choices`."
+                    )
+                    self._faults.add(line, f"`{{{slot.name}}}` would be part of a flag's name", hint)
+        if stdin and STDIN in code and _free_text_in(stdin):
             self._faults.add(line, "`stdin` would be run as code", "Name the script that is to read it.")
-
-
-def _is_interpreter(program: str) -> bool:
-    return bool(_INTERPRETER.fullmatch(os.path.basename(program).lower().removesuffix(".exe")))
 
 
 def _names_a_flag(word: Template, slot: Parameter) -> bool:

@@ -83,9 +83,11 @@ class HttpReader:
             form=tuple((name, self._template(value, f"`{name}`", "array")) for name, value in fields.items()),
             insecure=insecure,
             private=read.flag(keys.get("private"), "`private`"),
-            max_bytes=min(read.size(keys.get("max_bytes"), "`max_bytes`", limits.RESPONSE_BYTES), limits.RESULT_BYTES),
+            max_bytes=read.size(keys.get("max_bytes"), "`max_bytes`", limits.RESPONSE_BYTES),
             variables=self._templates.variables,
         )
+        if tool.max_bytes > limits.RESULT_BYTES:
+            self._faults.add(keys["max_bytes"].line, "`max_bytes` is too large", f"The most is {limits.RESULT_BYTES}.")
         if "url" in keys:
             self._args.check_all_are_used("{NAME}")
         return tool
@@ -100,7 +102,11 @@ class HttpReader:
         return {"method": Node(method, node.line, method), "url": Node(url.strip(), node.line, url.strip())}
 
     def _template(self, node: Node, what: str, *alone: str) -> Template:
-        return self._templates.template(self._templates.text(node, what), node.line, alone=alone)
+        return self._value(self._templates.text(node, what), node.line, *alone)
+
+    def _value(self, text: str, line: int, *alone: str) -> Template:
+        self._templates.check_stands_alone(template := self._templates.template(text, line, alone=alone), line)
+        return template
 
     def _url(self, node: Node, insecure: Node | None) -> tuple[str, Template, tuple[tuple[str, Template], ...]]:
         written, line, template = self._templates.text(node, "`url`"), node.line, self._templates.template
@@ -120,7 +126,7 @@ class HttpReader:
         return (
             base,
             path,
-            tuple((name + equals, template(value, line, alone=("array",))) for name, equals, value in pairs),
+            tuple((name + equals, self._value(value, line, "array")) for name, equals, value in pairs),
         )
 
     def _check_origin(self, url: str, base: str, line: int, insecure: Node | None) -> None:

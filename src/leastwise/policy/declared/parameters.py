@@ -40,6 +40,8 @@ class Parameter:
 class Declared:
     parameters: frozendict[str, Parameter]
     schema: JsonObject = field(compare=False, repr=False)
+    digest: str = field(default="", kw_only=True)
+    """Of the keys that may hold a credential, so that an approval is bound to them though they are never shown."""
 
     def definition(self, name: str) -> Definition:
         return Definition({"name": name, "inputSchema": self.schema}, self.complaint)

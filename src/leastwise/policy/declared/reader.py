@@ -1,5 +1,6 @@
 """From a tool's keys to the tool that they declare."""
 
+import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -24,6 +25,8 @@ def declare(read: Reader, tool: PolicyTool, keys: Mapping[str, Node], databases:
         return tool
     gives_rows = (isinstance(backend, Sql) and not backend.writes) or (isinstance(backend, Files) and backend.walks)
     layer = _with_rows_capped(tool.rule.layer) if gives_rows else tool.rule.layer
+    written = [keys[key].unwrapped() for key in ("http", "env") if key in keys]
+    backend = replace(backend, digest=hashlib.sha256(repr(written).encode()).hexdigest())
     return replace(tool, backend=backend, rule=replace(tool.rule, layer=layer))
 
 

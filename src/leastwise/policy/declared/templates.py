@@ -91,6 +91,15 @@ class TemplateReader:
                 self._read.faults.add(line, f"`{{{slot.name}}}` is not a single value, so it cannot stand here", hint)
         return template
 
+    def check_stands_alone(self, template: Template, line: int) -> None:
+        """What is left out takes the whole text along, and with it perhaps a filter that the policy meant to fix."""
+        for slot in template.slots if template.parts[1:] else ():
+            if slot.may_be_absent:
+                hint = 'Make it the whole value, or replace `optional` with a `default`, such as "".'
+                self._read.faults.add(
+                    line, f"without `{{{slot.name}}}`, the text around it would be left out too", hint
+                )
+
     def _slot(self, name: str, line: int) -> Parameter | None:
         if name.startswith("caller."):
             hint = f"Declare an argument such as `user: {{bind: {name}}}`, and write `{{user}}`."

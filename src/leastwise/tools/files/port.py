@@ -54,7 +54,15 @@ class FilesTool:
         arguments, route = request.arguments, request.route
         assert route is not None
         bounds, scope = folders_in(route.constraints), Scope(request.caller, self._files, {}, request.role)
-        walk = Walk(self._folder, self._files, lambda path: not any(it.check(path, scope) for it in bounds), deadline)
+        on_path = [constraint for constraint in route.constraints if constraint.selector == ("path",)]
+
+        def admits(path: str, is_folder: bool) -> bool:
+            # A pattern such as `.*\.md` is about files, and must not hide the folders that they are in.
+            if is_folder:
+                return not any(bound.check(path, scope) for bound in bounds)
+            return not any(constraint.miss({"path": path}, scope) for constraint in on_path)
+
+        walk = Walk(self._folder, self._files, admits, deadline)
         if self._operation == "list":
             found = walk.listing(arguments["path"])
         else:

@@ -40,9 +40,9 @@ def read(path: str, start_line: int, deadline: Deadline) -> Reply:
         raise ToolError(_NOT_TEXT)
     if not is_cut:
         return Reply([text_block(text)], text)
-    notice = (
-        f"[Cut short at {limits.TEXT_LENGTH:,} characters. For more, read from start_line {start_line + len(lines)}.]"
-    )
+    lost = "" if text.endswith(("\n", "\r")) else ", in mid-line"
+    onward = f"For more, read from start_line {start_line + len(lines)}."
+    notice = f"[Cut short at {limits.TEXT_LENGTH:,} characters{lost}. {onward}]"
     return Reply([text_block(text), text_block(notice)], text, cut_short=notice)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -20,7 +21,7 @@ _SHOWN_AROUND = 150
 
 
 class Walk:
-    def __init__(self, base: Path, files: Files, admits: Callable[[str], bool], deadline: Deadline) -> None:
+    def __init__(self, base: Path, files: Files, admits: Callable[[str, bool], bool], deadline: Deadline) -> None:
         self._base = str(base)
         self._files = files
         self._admits = admits
@@ -40,7 +41,7 @@ class Walk:
         """Links are passed over: what one may lead to is searched where it lies."""
         if not self._files.is_folder(path):
             with folder_at(os.path.dirname(path)) as folder:
-                yield from self._matches_in(folder, path, text)
+                yield from self._matches_in(folder, path, text) if _fits(os.path.basename(path), glob) else ()
             return
         waiting = [path]
         while waiting:
@@ -50,7 +51,7 @@ class Walk:
                     for entry, child in self._entries(folder, place):
                         if entry.is_dir(follow_symlinks=False):
                             inner.append(child)
-                        elif entry.is_file(follow_symlinks=False) and fnmatchcase(folded(entry.name), folded(glob)):
+                        elif entry.is_file(follow_symlinks=False) and _fits(entry.name, glob):
                             yield from self._matches_if_readable(folder, child, text)
             except TimeoutError:
                 raise
@@ -67,13 +68,17 @@ class Walk:
             self._deadline.check()
             child = os.path.join(path, entry.name)
             is_text = entry.name.encode(errors="replace").decode() == entry.name
-            if is_text and not entry.name.startswith(DRAFT_PREFIX) and self._admits(child):
+            if (
+                is_text
+                and not entry.name.startswith(DRAFT_PREFIX)
+                and self._admits(child, entry.is_dir(follow_symlinks=False))
+            ):
                 yield entry, child
 
     def _status(self, entry: os.DirEntry[str], path: str) -> os.stat_result | None:
         if not entry.is_symlink():
             return entry.stat(follow_symlinks=False)
-        if not self._admits(target := self._files.resolve(path)):
+        if not self._admits(target := self._files.resolve(path), self._files.is_folder(target)):
             return None
         with folder_at(os.path.dirname(target)) as folder:
             return os.stat(os.path.basename(target), dir_fd=folder, follow_symlinks=False)
@@ -94,7 +99,8 @@ class Walk:
             content += file.read(limits.RESULT_BYTES)
         wanted = folded(text)
         for number, line in enumerate(StringIO(content, newline=""), 1) if wanted in folded(content) else ():
-            if (at := folded(line).find(wanted)) >= 0:
+            if (found := folded(line).find(wanted)) >= 0:
+                at = bisect_left(range(len(line)), found, key=lambda length: len(folded(line[:length])))
                 shown = line[max(at - _SHOWN_AROUND, 0) : at + len(text) + _SHOWN_AROUND].rstrip("\r\n")
                 yield {"path": self._shown(path), "line": number, "text": shown}
 
@@ -102,3 +108,7 @@ class Walk:
         """As a call may give it back. A bare `~` would be taken for the home folder."""
         relative = path[len(self._base) :].lstrip(os.sep)
         return relative if is_within(path, self._base) and not relative.startswith("~") else path
+
+
+def _fits(name: str, glob: str) -> bool:
+    return fnmatchcase(folded(name), folded(glob))

@@ -20,6 +20,7 @@ from leastwise.tools.http.request import Request
 _MOST_CONNECTIONS = 100
 _REDIRECTS = (301, 302, 303, 307, 308)
 _SENT_AGAIN = (307, 308)
+_SEE_OTHER = 303
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -107,8 +108,13 @@ def _redirected(request: Request, response: httpx2.Response) -> Request:
         stays = False
     if not stays:
         raise withheld("its server redirected it to another origin, where the request was not sent")
-    if response.status_code in _SENT_AGAIN or request.method == "HEAD":
+    if response.status_code in _SENT_AGAIN or request.method in ("GET", "HEAD"):
         return replace(request, url=url)
+    if response.status_code != _SEE_OTHER:
+        # Servers say this both of a write that is done and of one that belongs elsewhere.
+        raise ConnectionError(
+            f"its server answered {request.method} with the redirect {response.status_code}: check `url`"
+        )
     return Request("GET", url, {name: it for name, it in request.headers.items() if name != "content-type"}, None)
 
 

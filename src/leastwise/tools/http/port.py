@@ -9,11 +9,12 @@ from http import HTTPStatus
 lazy import httpx2
 
 from leastwise.core.cutting import structure_of
-from leastwise.core.masking import mask_text
+from leastwise.core.masking import mask_output, mask_text
 from leastwise.core.outcomes import Reply, Stop, ToolError, text_block, withheld
 from leastwise.core.values import MISSING, shorten
 from leastwise.core.world import Run
 from leastwise.policy.declared.http import Http
+from leastwise.tools import sdk_logs
 from leastwise.tools.background import Background
 from leastwise.tools.callee import too_slow
 from leastwise.tools.gates import SetUp
@@ -21,7 +22,7 @@ from leastwise.tools.http.request import request_for, secrets_of
 lazy from leastwise.tools.http.client import Client
 
 # These say what was wrong with the call. Other errors speak of our credentials, or of the server's insides.
-_FOR_THE_MODEL = (400, 404, 409, 410, 412, 413, 422, 429)
+_FOR_THE_MODEL = (400, 404, 409, 410, 412, 413, 422)
 _MAY_HAVE_ACTED = (502, 504)
 _ERROR_LENGTH = 2_000
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
@@ -49,12 +50,15 @@ class HttpTool:
         sent, secrets = request_for(self._http, request.arguments), secrets_of(self._http)
         try:
             async with asyncio.timeout(self._timeout):
-                response = await self._clients[os.getpid()].fetch(sent)
+                with sdk_logs.silence_in_this_task():
+                    response = await self._clients[os.getpid()].fetch(sent)
         except TimeoutError:
             raise too_slow(self._timeout) from None
         except ConnectionError as error:
             raise ConnectionError(mask_text(str(error), secrets)) from None
-        return _reply(response, mask_text(response.text.removeprefix("\ufeff"), secrets), request)
+        # A record that is loaded goes to no model, and must compare as it is.
+        text = mask_output(response.text.removeprefix("\ufeff"), secrets if request.route else [])
+        return _reply(response, text, request)
 
 
 def _reply(response: httpx2.Response, text: str, request: Run) -> Reply:

@@ -1,6 +1,7 @@
 """From a call's arguments to its request. Each value is encoded for the slot that it fills."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,11 +10,13 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from leastwise.core.values import MISSING, JsonObject, to_json
 from leastwise.policy.credential_reader import HEADER_VALUE
 from leastwise.policy.declared.http import Body, Http
+from leastwise.policy.declared.parameters import Parameter
 from leastwise.policy.declared.templates import Template
 from leastwise.policy.settings import VARIABLE
 from leastwise.policy.urls import url_problem
-from leastwise.tools.launch import SECRET_NAME, filled_in, lines_of, require_set, secrets_in_header
+from leastwise.tools.launch import filled_in, lines_of, require_set, secrets_in_header
 
+_CREDENTIAL_NAME = re.compile(r"(?:(?:.*[-_])?(?:api[-_]?key|token|secret|password|authorization)|key|cookie)=?", re.I)
 _encoded = partial(quote, safe="")
 
 
@@ -28,20 +31,30 @@ class Request:
 def request_for(http: Http, arguments: JsonObject) -> Request:
     """Raises LookupError if a variable is not set, and ValueError if its value cannot be used."""
     require_set(http.variables)
-    base, _, fixed_query = filled_in(http.base).strip().partition("?")
-    if problem := url_problem(base, insecure=http.insecure) or ("has a `#` in it" * ("#" in base + fixed_query)):
+    url = _url(http, arguments)
+    if problem := url_problem(url, insecure=http.insecure) or ("has a `#` in it" * ("#" in url)):
         raise ValueError(f"its `url` {problem}")
-    path = "".join(http.path.texts(arguments, partial(_filled_in_url, "/"), _encoded))
-    pairs = (
-        name + it for name, value in http.query for it in value.texts(arguments, partial(_filled_in_url, ""), _encoded)
-    )
-    query = "&".join(filter(None, [fixed_query, *pairs]))
     headers = {name: it.strip() for name, value in http.headers.items() for it in value.texts(arguments, filled_in)}
     if bad := next((name for name, value in headers.items() if not HEADER_VALUE.fullmatch(value)), None):
         raise ValueError(f"its header `{bad}` is not one line of ASCII")
     body, described = _body(http, arguments)
-    url = f"{base.removesuffix('/') if path else base}{path}{'?' * bool(query)}{query}"
     return Request(http.method, url, {"user-agent": "leastwise", "accept": "*/*", **described, **headers}, body)
+
+
+def _url(http: Http, arguments: JsonObject) -> str:
+    base, _, fixed_query = filled_in(http.base).strip().partition("?")
+    # A choice is the policy's own text, so its slashes are meant.
+    parts = (_chosen(part, arguments) if isinstance(part, Parameter) else part for part in http.path.parts)
+    path = "".join(Template(tuple(parts)).texts(arguments, partial(_filled_in_url, "/"), _encoded))
+    query = [fixed_query] if fixed_query else []
+    for name, value in http.query:
+        texts = value.texts(arguments, partial(_filled_in_url, ""), _encoded)
+        query += (filled_in(name).strip().removeprefix("?") + text for text in texts)
+    return f"{base.removesuffix('/') if path else base}{path}{'?' * bool(query)}{'&'.join(query)}"
+
+
+def _chosen(slot: Parameter, arguments: JsonObject) -> Parameter | str:
+    return quote(slot.choices[arguments[slot.name]]) if slot.choices and slot.name in arguments else slot
 
 
 def _filled_in_url(safe: str, text: str) -> str:
@@ -71,12 +84,14 @@ def _json(body: Body, arguments: JsonObject) -> Any:
 
 
 def secrets_of(http: Http) -> list[str]:
-    """What a server might echo. A variable that holds the origin is no secret, though its query may be."""
-    base = filled_in(http.base)
+    """What a server might echo. The origin is no secret, but the path of a URL that is all one variable may be."""
+    base = urlsplit(filled_in(http.base).strip())
     values = [os.environ[name].strip() for name in http.variables.keys() - VARIABLE.findall(http.base)]
-    values += [value for _, value in parse_qsl(urlsplit(base).query)]
-    named = (*http.headers.items(), *http.query, *http.form)
-    for name, template in named:
-        if SECRET_NAME.search(name) and not template.slots:
+    values += [] if http.path.parts else [base.path, base.path.rstrip("/").rpartition("/")[2]]
+    values += [
+        value for query in (base.query, *(filled_in(name) for name, _ in http.query)) for _, value in parse_qsl(query)
+    ]
+    for name, template in (*http.headers.items(), *http.query, *http.form):
+        if _CREDENTIAL_NAME.fullmatch(name) and not template.slots:
             values += [secret for text in template.texts({}, filled_in) for secret in secrets_in_header(text.strip())]
     return lines_of(values)

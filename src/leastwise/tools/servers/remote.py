@@ -18,8 +18,9 @@ from mcp_types import PROTOCOL_VERSION_META_KEY, JSONRPCError, JSONRPCRequest, j
 from leastwise.core import limits
 from leastwise.core.outcomes import Stop
 from leastwise.core.values import JsonObject
+from leastwise.tools import sdk_logs
 from leastwise.tools.launch import Launch
-from leastwise.tools.servers import login, sdk_logs
+from leastwise.tools.servers import login
 from leastwise.tools.servers.access import Access
 from leastwise.tools.servers.clock import Clock
 from leastwise.tools.servers.exchange import Exchange, Listener

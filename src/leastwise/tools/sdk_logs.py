@@ -4,7 +4,7 @@ They log whole messages, URLs, session ids and response headers. What goes wrong
 """
 
 import logging
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 
 _LOGGERS = (
     *("client", "mcp.client.streamable_http", "mcp.shared.dispatcher", "mcp.shared.jsonrpc_dispatcher", "httpx2"),
@@ -14,11 +14,11 @@ _LOGGERS = (
 _IS_OURS = ContextVar("is_ours", default=False)
 
 
-def silence_in_this_task() -> None:
-    """And in every task that it starts."""
-    _IS_OURS.set(True)
+def silence_in_this_task() -> Token[bool]:
+    """And in every task that it starts. Used in `with`, it lasts for that block."""
     for name in _LOGGERS:
         logging.getLogger(name).addFilter(_is_someone_elses)
+    return _IS_OURS.set(True)
 
 
 def _is_someone_elses(_: logging.LogRecord) -> bool:
