@@ -19,7 +19,7 @@ tools:
 
   get_user_orders:
     database: shop
-    sql: >
+    sql: |
       SELECT id, placed, status, total_cents FROM user_orders
       WHERE user_id = :user_id AND (:status IS NULL OR status = :status)
       ORDER BY :sort LIMIT :limit

@@ -52,3 +52,14 @@ def test_an_expired_policy_fails_it(project):
     project.write_policy({"expires": "2020-01-31"})
     done = project.run("verify")
     assert (done.returncode, "its last day was 2020-01-31" in done.stdout) == (1, True)
+
+
+def test_a_tool_that_is_not_set_up_fails_it(project):
+    tools = {"a": {"command": ["./missing"], "sandbox": "none"}, "b": {"http": "GET ${NOT_SET_HERE}/a"}}
+    project.write_policy({"tools": {name: {"effect": "read", **keys} for name, keys in tools.items()}})
+    done = project.run("verify")
+    assert (done.returncode, "`./missing` was not found" in done.stdout, "NOT_SET_HERE" in done.stdout) == (
+        1,
+        True,
+        True,
+    )

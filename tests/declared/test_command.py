@@ -173,3 +173,8 @@ def test_an_edit_to_its_environment_outdates_an_approval(project):
     session = session_for(project, ["true"], env={"DRY_RUN": "yes"}, ask=True)
     session.guard.approvals.approve(session.call("run").approval_id, by=USER)
     assert session_for(project, ["true"], env={"DRY_RUN": "no"}, ask=True).call("run").status == "pending"
+
+
+def test_a_status_may_be_declared_no_failure(project):
+    session = session_for(project, ["grep", "nothing", "{text}"], args=TEXT, ok_status=[1])
+    assert [session.call("run", {"text": name}).status for name in ("echo.py", "missing")] == ["ok", "error"]

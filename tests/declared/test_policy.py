@@ -30,6 +30,9 @@ FAULTS = [
     (f"{SQL}sql: SELECT :id\nargs: {{id: {{choices: {{}}}}}}", "`choices` is empty", "Write it like"),
     (f"{SQL}args: {{by: {{choices: {{a: 'id; DROP TABLE t'}}}}}}\nsql: SELECT 1 ORDER BY :by", "several", "Keep one"),
     (f"{SQL}{TEXT}sql: SELECT 1 ORDER BY :text DESC", "leaves the rows unsorted", "`choices`"),
+    (f"{SQL}sql: SELECT 1 WHERE a = ?", "placeholder with `?`", "Write `:name`"),
+    (f"{SQL}sql: SELECT 1\nmax_rows: 5", "unknown key", "result: {max_rows"),
+    (f"{GET}http: {{method: GET, url: 'https://example.com', headers: {{A: Bearer $TOKEN}}}}", "`$` in it", "${TOKEN}"),
     (f"{SQL}sql: SELECT $1", "placeholder `$1`", "Write `:name`"),
     (f"{SQL}sql: SELECT 'it's'", "never closes", "quote twice"),
     (f"{SQL}sql: '-- nothing'", "is empty", "one statement"),
@@ -164,3 +167,10 @@ def test_any_text_is_a_statement_that_keeps_its_words_or_else_a_fault(sql):
     except BadSql:
         return
     assert statement.spelled(lambda slot: f":{slot.name}") in sql
+
+
+@pytest.mark.parametrize("style", [">", ""])
+def test_a_comment_cannot_swallow_the_lines_that_yaml_joins_to_it(project, style):
+    text = f"{START}    effect: read\n    database: shop\n    sql: {style}\n      SELECT 1 -- one\n      WHERE false\n"
+    assert "hides what follows" in faults_of(project, text)[0].message
+    project.guard(text.replace(f"sql: {style}", "sql: |"))

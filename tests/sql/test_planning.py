@@ -107,8 +107,9 @@ def test_a_count_uses_a_column_that_another_tool_needs_anyway(postgres):
 
 
 def test_what_a_row_policy_for_the_role_reads_is_needed(postgres):
-    postgres.execute("""CREATE ROLE agent LOGIN; ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
-        CREATE POLICY own ON orders TO agent USING (user_id IN (SELECT id FROM users WHERE name = 'One'))""")
+    postgres.execute("""CREATE ROLE other; CREATE ROLE agent LOGIN IN ROLE other;
+        ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON orders TO other USING (user_id IN (SELECT id FROM users WHERE name = 'One'))""")
     assert postgres.session(reads("SELECT count(*) FROM orders")).call("run").data == [{"count": 250}]
     assert postgres.findings() == []
 
@@ -128,7 +129,7 @@ def test_planning_leaves_the_database_as_it_was(postgres):
 
 def test_an_owner_who_is_no_superuser_can_plan(postgres):
     postgres.execute(f"""CREATE ROLE other LOGIN CREATEROLE PASSWORD 'x'; ALTER DATABASE {postgres.name} OWNER TO other;
-        ALTER TABLE orders OWNER TO other""")
+        ALTER TABLE orders OWNER TO other; CREATE SCHEMA closed""")
     postgres.admin = postgres.cluster.url(postgres.name, "other", "x")
     postgres.write_policy({"run": reads("SELECT status FROM orders")})
     assert grants_in(postgres.plan()) == ["GRANT SELECT (status) ON public.orders TO agent;"]
@@ -188,7 +189,10 @@ def test_a_later_lock_keeps_the_needs_until_the_sql_changes(postgres):
     assert postgres.lock() == planned
 
     postgres.write_policy(tools | {"b": reads("SELECT 1")})
-    assert "the needs of b are neither in the lock nor stated" in postgres.findings()[0].problem
+    assert "the SQL of b is new or has changed since the plan" in postgres.findings()[0].problem
+    postgres.project.run("lock")
+    assert postgres.lock() == planned
+    postgres.write_policy({"a": tools["a"]})
     postgres.project.run("lock")
     assert [tool["name"] for tool in postgres.lock()["databases"][0]["tools"]] == ["a"]
 
@@ -222,3 +226,60 @@ def test_a_bad_admin_url_is_explained_without_its_password(postgres):
         done = postgres.project.run("db", "plan", "--admin", url)
         assert (done.returncode, "wrong-1a2b3c" in done.stderr) == (1, False)
     assert "give --admin URL" in postgres.project.run("db", "plan").stderr
+
+
+AUDITED = """CREATE TABLE log (id bigserial PRIMARY KEY, what text NOT NULL, hidden text);
+    CREATE TABLE tickets (id uuid PRIMARY KEY, user_id integer NOT NULL REFERENCES users, state text, note text);
+    CREATE VIEW open_tickets AS SELECT id, state FROM tickets;
+    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+        IF TG_OP <> 'UPDATE' OR OLD.state <> NEW.state THEN INSERT INTO log (what) VALUES (TG_TABLE_NAME); END IF;
+        RETURN NULL;
+    END$$;
+    CREATE FUNCTION peek() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM value FROM secrets; RETURN NULL; END';
+    INSERT INTO tickets VALUES (md5('a')::uuid, 1, 'new'), (md5('b')::uuid, 1, 'old');
+    CREATE TRIGGER other_column AFTER UPDATE OF note ON tickets FOR EACH ROW EXECUTE FUNCTION peek();
+    CREATE CONSTRAINT TRIGGER noted AFTER INSERT OR UPDATE OR DELETE ON tickets INITIALLY DEFERRED
+        FOR EACH ROW WHEN (pg_trigger_depth() < 9) EXECUTE FUNCTION note()"""
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE tickets SET state = 'done' WHERE id = md5(:name)::uuid",
+        "DELETE FROM open_tickets WHERE id = md5(:name)::uuid",
+        "INSERT INTO tickets (id, user_id) VALUES (gen_random_uuid(), ascii(:name) - 96)",
+    ],
+)
+def test_a_triggers_needs_are_found_though_no_sample_value_fires_it(postgres, sql):
+    postgres.execute(AUDITED)
+    postgres.write_policy({"run": writes(sql, {"name": {"type": "string"}}, most=2)})
+    proposal = postgres.plan()
+    assert ("secrets" in str(grants_in(proposal)), proposal.notes[1:]) == (False, [])
+    assert postgres.rows("SELECT is_called FROM log_id_seq") == [(False,)]
+    postgres.apply(proposal.script)
+    assert postgres.project.guard().session(USER).call("run", {"name": "a"}).data == {"changed": 2}
+
+
+def test_code_that_did_not_run_to_its_end_is_named(postgres):
+    postgres.execute("""CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'never'; END$$;
+        CREATE TABLE empty (id integer);
+        CREATE TRIGGER t BEFORE DELETE ON empty FOR EACH ROW EXECUTE FUNCTION refuse()""")
+    postgres.write_policy({"run": writes("DELETE FROM empty")})
+    assert postgres.plan().notes[-1] == "`run` may need more, since the trigger t on public.empty ended in: never"
+
+
+def test_domains_and_a_text_that_has_two_types_can_be_planned(postgres):
+    postgres.execute("CREATE DOMAIN mail AS text NOT NULL; CREATE TABLE notes (a mail, b varchar(9), c text)")
+    text = {"text": {"type": "string"}}
+    session = postgres.session(
+        add=writes("INSERT INTO notes VALUES (:text, :text, :text)", text),
+        grouped=reads("SELECT a || :text AS it FROM notes GROUP BY a || :text", text),
+    )
+    assert (session.call("add", {"text": "a"}).status, postgres.findings()) == ("ok", [])
+    assert session.call("grouped", {"text": "b"}).data == [{"it": "ab"}]
+
+
+def test_a_plan_made_on_a_copy_names_the_real_database(postgres):
+    postgres.url = postgres.cluster.url("production", LOGIN)
+    postgres.write_policy({"run": reads("SELECT 1")})
+    assert grants_in(postgres.plan()) == ["GRANT CONNECT ON DATABASE production TO agent;"]

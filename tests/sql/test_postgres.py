@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import threading
 import time
 
 import pytest
@@ -281,3 +282,28 @@ def test_a_reload_that_takes_a_tool_away_holds_though_the_login_is_then_too_wide
     postgres.set_up()
     guard.reload()
     assert guard.session(USER).call("kept").status == "ok"
+
+
+def test_a_truncate_cannot_slip_past_the_count(postgres):
+    postgres.execute("CREATE FUNCTION wipe() RETURNS void SECURITY DEFINER LANGUAGE sql AS 'TRUNCATE public.orders'")
+    assert postgres.session(writes("SELECT wipe()")).call("run").code == "tool_failed"
+    assert postgres.rows("SELECT count(*) FROM orders") == [(500,)]
+
+
+def test_a_read_back_that_hangs_gives_way_to_another(postgres, monkeypatch):
+    postgres.write_policy({"run": reads("SELECT 1")})
+    postgres.set_up()
+    release = threading.Event()
+    postgres.project.closing.callback(release.set)
+
+    def hang(*_, **__):
+        release.wait()
+        raise ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr("leastwise.tools.sql.source._REVIEW_SECONDS", 0.05)
+        patch.setattr("leastwise.tools.sql.postgres.engine.review_login", hang)
+        session = postgres.project.guard().session(USER)
+        assert session.call("run").code == "tool_failed"
+    monkeypatch.setattr("leastwise.tools.sql.source._REVIEW_SECONDS", 1)
+    eventually(lambda: session.call("run").status == "ok")

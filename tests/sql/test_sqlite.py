@@ -62,7 +62,7 @@ def test_a_view_that_is_widened_while_we_run_gives_nothing_new(sqlite):
 
 
 def test_a_plan_pins_the_views_across_restarts(sqlite):
-    sqlite.write_policy({"run": reads("SELECT * FROM profiles")})
+    sqlite.write_policy({"run": reads("SELECT * FROM Profiles")})
     assert '"users":["id","name"]' in sqlite.project.run("db", "plan").stdout
     assert sqlite.project.run("verify", "--strict").returncode == 0
     sqlite.execute("DROP VIEW profiles; CREATE VIEW profiles AS SELECT id, password AS name FROM users")
@@ -156,3 +156,14 @@ def test_the_state_store_cannot_be_a_tools_database(sqlite):
     sqlite.url = "sqlite:///.leastwise/state.db"
     with pytest.raises(PolicyError, match="keeps its own state"):
         sqlite.session(reads("SELECT 1"))
+
+
+def test_names_and_list_items_compare_as_sqlite_compares_them(sqlite):
+    sqlite.execute("""CREATE TABLE codes ("É" text, code text); INSERT INTO codes VALUES ('a', '7');
+        CREATE VIRTUAL TABLE boxes USING rtree (id, low, high); INSERT INTO boxes VALUES (1, 0, 5)""")
+    session = sqlite.session(
+        codes=reads("SELECT code FROM codes WHERE code NOT IN (:codes)", {"codes": {"each": {"type": "integer"}}}),
+        boxes=reads("SELECT id FROM boxes WHERE low < 1"),
+    )
+    assert (session.call("codes", {"codes": [7]}).data, session.call("boxes").data) == ([], [{"id": 1}])
+    assert sqlite.findings() == []

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.sql.conftest import shop_on
 from tests.sql.shops import LOGIN_PASSWORD, USER, reads, writes
+from tests.support.postgres import Cluster
 
 TOOLS = {
     "profile": reads("SELECT name FROM profiles"),
@@ -15,8 +17,8 @@ TOOLS = {
 SCHEMA = """CREATE TABLE carts (id integer PRIMARY KEY); CREATE SEQUENCE tickets;
     CREATE SCHEMA other; CREATE ROLE other;
     ALTER TABLE orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-    CREATE POLICY own ON orders USING (user_id::text = current_setting('leastwise.caller', true));
-    CREATE POLICY live ON orders AS RESTRICTIVE USING (status <> 'void');"""
+    CREATE POLICY own ON orders USING (user_id::text = current_setting('leastwise.caller'));
+    CREATE POLICY live ON orders AS RESTRICTIVE USING (now() > '2020-01-01 00:00+00');"""
 TO_OTHER = "GRANT SELECT ON secrets TO other;"
 DEFINER = "SECURITY DEFINER LANGUAGE sql AS 'SELECT value FROM public.secrets'"
 
@@ -84,6 +86,7 @@ GRANTS = {
 LATER_RELEASES = {
     f"{TO_OTHER} GRANT other TO agent WITH ADMIN TRUE, INHERIT FALSE, SET FALSE": "member of other",
     "GRANT MAINTAIN ON secrets TO agent": "MAINTAIN",
+    "CREATE ROLE other_2; GRANT other TO agent WITH ADMIN TRUE; GRANT other TO other_2 GRANTED BY agent": "ADMIN",
     "GRANT pg_maintain TO agent": "pg_maintain",
 }
 NOOP = "CREATE FUNCTION noop() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
@@ -107,6 +110,10 @@ HARMLESS = """ALTER ROLE agent SET statement_timeout = '5s'; ALTER ROLE agent SE
     CREATE VIEW partly AS SELECT id, id + 1 AS next FROM secrets; CREATE TABLE "odd ""%s"" $$" ();
     CREATE TABLE made (a integer GENERATED ALWAYS AS IDENTITY, b integer GENERATED ALWAYS AS (a) STORED);
     CREATE TABLE parts (n integer) PARTITION BY RANGE (n); CREATE TABLE part PARTITION OF parts DEFAULT;
+    CREATE EXTENSION pg_stat_statements; ALTER ROLE agent SET timezone = 'Asia/Tokyo';
+    CREATE TABLE apart (id integer); ALTER TABLE apart ENABLE ROW LEVEL SECURITY;
+    CREATE POLICY apart ON apart USING (id = current_setting('app.tenant')::integer);
+    CREATE FOREIGN DATA WRAPPER w; CREATE SERVER far FOREIGN DATA WRAPPER w; CREATE USER MAPPING FOR agent SERVER far;
     CREATE EXTENSION citext; ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO pg_monitor"""
 
 
@@ -147,7 +154,7 @@ def test_a_trigger_beneath_a_writable_view_and_its_body_are_pinned(postgres):
     postgres.execute(f"{NOOP} CREATE TRIGGER t AFTER UPDATE ON users EXECUTE FUNCTION noop()")
     postgres.guard({"run": writes("UPDATE profiles SET name = 'x' WHERE id = 1")})
     postgres.execute(NOOP.replace("CREATE", "CREATE OR REPLACE").replace("BEGIN", "BEGIN DELETE FROM secrets;"))
-    assert "the trigger t on public.users has changed" in postgres.findings()[0].problem
+    assert "the function public.noop() has changed" in postgres.findings()[0].problem
 
 
 def test_a_new_partition_is_routine(postgres):
@@ -160,6 +167,8 @@ def test_a_new_partition_is_routine(postgres):
 
 def test_a_grant_in_another_database_is_found(own_postgres):
     planned(own_postgres).execute("CREATE TABLE far (); GRANT SELECT ON far TO agent", own_postgres.cluster.url())
+    unused = {"url": own_postgres.cluster.url("postgres", "agent", LOGIN_PASSWORD)}
+    own_postgres.write_policy(TOOLS, databases={"shop": {"url": own_postgres.url}, "unused": unused})
     check_found_and_fixed(own_postgres, "SELECT 1", "holds privileges in the database postgres")
 
 
@@ -238,3 +247,60 @@ def test_a_database_that_cannot_be_reached_fails_it(postgres):
     postgres.write_policy(TOOLS | {"forget": reads("SELECT 1")})
     done = postgres.project.run("verify")
     assert (done.returncode, "could not be checked" in done.stdout, LOGIN_PASSWORD in done.stdout) == (1, True, False)
+
+
+FUNCTION = "CREATE OR REPLACE FUNCTION f(integer) RETURNS boolean {} LANGUAGE sql AS 'SELECT $1 {} 1';"
+POLICY = "ALTER TABLE {0} ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON {0} USING (f(id));"
+GUARDED = f"{NOOP} CREATE TRIGGER t BEFORE DELETE ON secrets FOR EACH ROW EXECUTE FUNCTION noop()"
+
+
+@pytest.mark.parametrize(
+    ("before", "tool", "after", "named"),
+    [
+        (
+            FUNCTION.format("", "=") + POLICY.format("users"),
+            reads("TABLE users"),
+            FUNCTION.format("", ">="),
+            "f(integer) has changed",
+        ),
+        (
+            FUNCTION.format("", "=") + "CREATE VIEW v AS SELECT f(id) FROM users",
+            reads("TABLE v"),
+            FUNCTION.format("", ">="),
+            "f(integer) has changed",
+        ),
+        (
+            FUNCTION.format("SECURITY DEFINER", "=") + "CREATE ROLE other; ALTER FUNCTION f OWNER TO other",
+            reads("SELECT f(1)"),
+            "ALTER FUNCTION f OWNER TO CURRENT_USER",
+            "exemption from row security",
+        ),
+        (
+            f"""{FUNCTION.format("", "=")} CREATE TABLE parts (id integer) PARTITION BY LIST (id);
+            CREATE TABLE part PARTITION OF parts DEFAULT; {POLICY.format("part")}""",
+            reads("TABLE part"),
+            "ALTER TABLE part DISABLE ROW LEVEL SECURITY",
+            "public.part was turned off",
+        ),
+        (GUARDED, writes("DELETE FROM secrets"), "ALTER TABLE secrets DISABLE TRIGGER t", "rules on public.secrets"),
+        (GUARDED, writes("DELETE FROM secrets"), "DROP TRIGGER t ON secrets", "rules on public.secrets"),
+        (
+            "SELECT 1",
+            reads("SELECT id FROM profiles"),
+            "DROP VIEW profiles; ALTER TABLE secrets RENAME TO profiles; GRANT SELECT (id) ON profiles TO agent",
+            "public.profiles is new",
+        ),
+    ],
+)
+def test_what_a_tool_rests_on_cannot_be_swapped_or_taken_away(postgres, before, tool, after, named):
+    postgres.execute(before)
+    postgres.guard({"run": tool})
+    assert postgres.findings() == []
+    postgres.execute(after)
+    assert named in str(postgres.findings("excess"))
+
+
+def test_a_setting_on_the_servers_command_line_is_found(project):
+    with Cluster(lo_compat_privileges="on") as cluster, shop_on(cluster, project) as shop:
+        planned(shop).execute(f"ALTER DATABASE {shop.name} RESET ALL")
+        check_found_and_fixed(shop, "SELECT 1", "lo_compat_privileges")

@@ -53,17 +53,26 @@ def refuse_excess(sources: Iterable[Source], faults: Faults) -> None:
         if excess := review.excess:
             problems = "; ".join(finding.problem for finding in excess[:_FINDINGS_SHOWN])
             more = f"; and {len(excess) - _FINDINGS_SHOWN} more" * (len(excess) > _FINDINGS_SHOWN)
-            message = f"the login of `{name}` can reach more than its tools need: {problems}{more}"
-            faults.add(line, message, _remedy(excess, source.wants))
+            faults.add(
+                line, f"{_headline(name, excess, source.wants)}: {problems}{more}", _remedy(excess, source.wants)
+            )
         for finding in review.findings if not review.excess else ():
             if finding.severity == "fault":
                 logger.warning("In the database `%s`, %s.", name, printable(finding.problem))
     faults.raise_if_any()
 
 
+def _headline(name: str, excess: list[Finding], wants: Wants) -> str:
+    if wants.unknown:
+        return f"{unplanned(wants)}, so nothing accounts for what the login of `{name}` holds"
+    if all(finding.problem.endswith("since the plan") for finding in excess):
+        return f"the database `{name}` is not as it was planned"
+    return f"the login of `{name}` can reach more than its tools need"
+
+
 def _remedy(excess: list[Finding], wants: Wants) -> str:
     if wants.unknown:
-        return f"{unplanned(wants)} {HOW_TO_PLAN}"
+        return HOW_TO_PLAN
     if not excess[0].fix:
         return excess[0].hint
     if excess[1:]:
@@ -72,4 +81,5 @@ def _remedy(excess: list[Finding], wants: Wants) -> str:
 
 
 def unplanned(wants: Wants) -> str:
-    return f"The needs of {listing(wants.unknown, 5)} are neither in the lock nor stated under `needs`."
+    names = listing(wants.unknown, 5)
+    return f"the SQL of {names} is new or has changed since the plan" if wants.plan else f"no plan covers {names}"

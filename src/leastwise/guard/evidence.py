@@ -13,6 +13,8 @@ from leastwise.core.values import JsonObject
 from leastwise.core.world import Scope
 from leastwise.guard import databases, locking, sources
 from leastwise.guard.listing import listed
+from leastwise.policy.declared.command import Command
+from leastwise.policy.declared.http import Http
 from leastwise.policy.declared.needs import as_document
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
@@ -22,7 +24,9 @@ from leastwise.policy.lockfile import Lock, differing_fields, read_lock
 from leastwise.policy.model import FromHost, OnServer, Policy
 from leastwise.store.database import Database
 from leastwise.tools.background import Background
+from leastwise.tools.command import find_program
 from leastwise.tools.gates import today
+from leastwise.tools.http.request import request_for
 from leastwise.tools.in_process import Code
 from leastwise.tools.sql.failures import Unavailable
 from leastwise.tools.sql.review import Finding
@@ -95,9 +99,19 @@ def _own(policy: Policy, lock: Lock, code: Mapping[str, Code]) -> Section:
         if locked is None and isinstance(tool.backend, FromHost):
             problem = f"`{name}` is not in the lock, so the evidence lacks its schema"
             section.findings.append(Finding("advice", problem, hint="Call `guard.lock()` in the host."))
+        elif isinstance(tool.backend, Http | Command):
+            section.findings += _set_up(name, tool.backend, policy)
         elif locked is not None and name in code:
             section.findings += _drift(name, code[name].definition.listing, locked)
     return section
+
+
+def _set_up(name: str, backend: Http | Command, policy: Policy) -> Iterator[Finding]:
+    """Nothing is sent or started."""
+    try:
+        request_for(backend, {}) if isinstance(backend, Http) else find_program(backend, policy.folder)
+    except (LookupError, ValueError, OSError) as error:
+        yield Finding("fault", f"`{name}` cannot run: {error}")
 
 
 def _drift(name: str, live: JsonObject | None, locked: JsonObject | None) -> Iterator[Finding]:
@@ -136,8 +150,8 @@ def _database(source: Source) -> Section:
     seen_too = {"grants": review.grants, "structure": review.structure, "probes": review.probes}
     section = Section("database", name, {**seen, "needs": as_document(review.needs), **seen_too}, review.findings)
     if source.wants.unknown and not source.file and section.fails(strict=False):
-        problem = databases.unplanned(source.wants).removesuffix(".")
-        section.findings.insert(0, Finding("fault", problem[0].lower() + problem[1:], hint=databases.HOW_TO_PLAN))
+        hint = f"{databases.HOW_TO_PLAN} Do that first: it may need some of what is listed here."
+        section.findings.insert(0, Finding("fault", databases.unplanned(source.wants), hint=hint))
     return section
 
 

@@ -106,9 +106,9 @@ class Guard:
         self._owned = _Owned(self.background, Audit(database), database)
         self._loading = threading.Lock()
         self._load(read, faults, {})
+        self._close = weakref.finalize(self, self._owned.close)
         # Only at the start. A reload that takes a tool away must hold, though the login is then too wide.
         databases.refuse_excess(self._loaded.wiring.databases.values(), faults)
-        self._close = weakref.finalize(self, self._owned.close)
 
     @property
     def policy(self) -> Policy:

@@ -38,7 +38,9 @@ def plan_for(plans: Iterable[Plan], database: str, engine: str) -> Plan | None:
 def still_used(plans: Iterable[Plan], policy: Policy) -> list[Plan]:
     kept = []
     for plan in plans:
-        needs = ((name, sql, plan.needs_of(sql)) for name, sql in policy.sql_tools(plan.database).items())
-        if tools := tuple(PlannedTool(name, sql.identity, found) for name, sql, found in needs if found is not None):
+        used = policy.sql_tools(plan.database)
+        identities = [sql.identity for sql in used.values()]
+        # One whose SQL was edited stays too, in case the edit is undone.
+        if tools := tuple(tool for tool in plan.tools if tool.name in used or tool.identity in identities):
             kept.append(replace(plan, tools=tools))
     return kept

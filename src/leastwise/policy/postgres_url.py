@@ -11,7 +11,8 @@ from leastwise.core.values import printable
 # With a bare `@`, `/` or `?` in a password, libpq would take part of it for a host or a database, and name that.
 _UNAMBIGUOUS = re.compile(r"postgres(?:ql)?://(?:[^@/?\0]*@)?[^@\0]*")
 _HOW_TO_WRITE_IT = (
-    "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode any of `@ / ? & %` in its parts."
+    "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with only libpq's options after `?`,"
+    " and percent-encode any of `@ / ? & %` in its parts."
 )
 # Keepalives notice a peer that has vanished, and stop a firewall from dropping an idle connection.
 _DEFAULTS = {"fallback_application_name": "leastwise", "keepalives_idle": 30, "keepalives_interval": 10}

@@ -48,7 +48,8 @@ class Reader:
                 hint = "Put an ordinary space after the colon."
                 self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", hint)
             else:
-                self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", suggest(key, keys.known))
+                hint = keys.meant.get(key) or suggest(key, keys.known)
+                self.faults.add(entries[key].line, f"unknown key `{shorten(key)}` in {what}", hint)
         if node is not None and isinstance(node.value, dict):
             for key in required:
                 if key not in entries and not any(f"`{key}`" in suggest(stray, keys.known) for stray in strays):

@@ -10,6 +10,8 @@ class Keys:
     known: tuple[str, ...]
     unsupported: tuple[str, ...] = ()
     """Keys of features that this version lacks. A rule that nothing enforces must not load."""
+    meant: frozendict[str, str] = frozendict()
+    """For a key that people often write here, what to write instead."""
 
 
 EFFECTS = ("read", "write", "delete", "send")
@@ -39,10 +41,18 @@ COMPANIONS = {
     "name": ("server",),
     "sandbox": ("python", "command"),
     **dict.fromkeys(("database", "max_changed_rows", "needs"), ("sql",)),
-    **dict.fromkeys(("env", "stdin", "show_stderr"), ("command",)),
+    **dict.fromkeys(("env", "stdin", "show_stderr", "ok_status"), ("command",)),
 }
 """Keys of a tool that go only with some backends."""
-TOOL = Keys((*BACKENDS, *COMPANIONS, "effect", "description", "timeout", *LAYER.known), unsupported=("outbox",))
+TOOL = Keys(
+    (*BACKENDS, *COMPANIONS, "effect", "description", "timeout", *LAYER.known),
+    unsupported=("outbox",),
+    meant=frozendict(
+        max_rows="Write `result: {max_rows: ...}`.",
+        query="Did you mean `sql`?",
+        **dict.fromkeys(("method", "url", "headers", "json", "form"), "Put it under `http`."),
+    ),
+)
 NEEDS = Keys((*needs.BY_COLUMN, *needs.BY_NAME))
 HTTP = Keys(("method", "url", "headers", "json", "form", "insecure", "private", "max_bytes"))
 SET = Keys(("tools", "server", "effect", "timeout", *LAYER.known))
@@ -59,5 +69,9 @@ WEBHOOK = Keys(("url", "secret"))
 VALUE_BOUNDS = ("one_of", "min", "max", "max_length", "matches", "hosts", "domains")
 BOUNDS = (*VALUE_BOUNDS, "under", "except", "folders", "record", "each", "fields", "total")
 SCHEMA_KEYS = ("type", "description", "default", "choices")
-ARGUMENT = Keys((*BOUNDS, "bind", "optional", "secret", "unbounded", *SCHEMA_KEYS), unsupported=("origin",))
+ARGUMENT = Keys(
+    (*BOUNDS, "bind", "optional", "secret", "unbounded", *SCHEMA_KEYS),
+    unsupported=("origin",),
+    meant=frozendict(required="An argument is required unless it has `optional: true`.", enum="Did you mean `one_of`?"),
+)
 TOTAL = Keys(("min", "max"))

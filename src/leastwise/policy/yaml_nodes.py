@@ -7,7 +7,7 @@ so the values are resolved here.
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -44,6 +44,8 @@ class Node:
     written: str = ""
     """A scalar as it was typed, for where `8080` or `1.10` is meant as text."""
     quoted: bool = False
+    is_folded: bool = False
+    """Whether it spans lines that YAML joined into one."""
 
     def unwrapped(self) -> Any:
         if isinstance(self.value, dict):
@@ -126,6 +128,7 @@ class _Composer:
         if type(event) is yaml.ScalarEvent:
             self._grow(line, 1, len(event.value), depth)
             node = Node(self._scalar(event, line), line, event.value, bool(event.style or event.tag))
+            node.is_folded = event.style != "|" and _spans_lines(event)
         else:
             self._grow(line, 1, 0, depth)
             node = Node(self._mapping(depth) if type(event) is yaml.MappingStartEvent else self._list(depth), line)
@@ -143,7 +146,7 @@ class _Composer:
             raise self._faults.fatal(line, f"`*{name}` names no anchor", hint)
         node, values, characters, height = self._anchors[name]
         self._grow(line, values, characters, depth + height)
-        return Node(node.value, line, node.written, node.quoted)
+        return replace(node, line=line)
 
     def _grow(self, line: int, values: int, characters: int, depth: int) -> None:
         self._values += values
@@ -204,3 +207,7 @@ def too_large(faults: Faults, line: int) -> PolicyError:
     limit = f"{limits.POLICY_BYTES // limits.MIB} MiB or {limits.POLICY_VALUES:,} values"
     message = f"the policy is too large: with its aliases written out, the limit is {limit}"
     return faults.fatal(line, message, "Give several tools one rule under `sets`, or split the policy.")
+
+
+def _spans_lines(event: Any) -> bool:
+    return bool(event.start_mark.line != event.end_mark.line)

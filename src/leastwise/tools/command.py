@@ -32,7 +32,7 @@ class CommandTool:
         self._folder = folder
         self._background = background
         self._timeout = timeout
-        self.gate = SetUp(lambda: program(self._launch({}), folder))
+        self.gate = SetUp(lambda: find_program(command, folder))
 
     def run(self, request: Run) -> Reply:
         return self._background.run(self._call(request))
@@ -40,18 +40,8 @@ class CommandTool:
     async def arun(self, request: Run) -> Reply:
         return await self._background.arun(self._call(request))
 
-    def _launch(self, arguments: JsonObject) -> Launch:
-        launch = Launch.of_program((), self._command.env, self._command.variables)
-        return replace(launch, command=list(self._words(arguments)))
-
-    def _words(self, arguments: JsonObject) -> Iterator[str]:
-        for group in self._command.groups:
-            words = [word.texts(arguments, filled_in, opening=expanded) for word in group]
-            for at in range(max(map(len, words)) if words and all(words) else 0):
-                yield from (texts[at if len(texts) > 1 else 0] for texts in words)
-
     async def _call(self, request: Run) -> Reply:
-        command, launch = self._command, self._launch(request.arguments)
+        command, launch = self._command, _launch(self._command, request.arguments)
         given = "".join(command.stdin.texts(request.arguments, filled_in)) if command.stdin else ""
         try:
             async with asyncio.timeout(self._timeout), started(launch, self._folder, is_server=False) as process:
@@ -68,13 +58,28 @@ class CommandTool:
         notice = None
         if any(len(part) > limits.OUTPUT_BYTES for part in shown):
             notice = f"[Cut short: the output is over the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB.]"
-        if status:
+        if has_failed := status != 0 and status not in command.ok_status:
             ending = f"ended with status {status}" if status > 0 else f"was ended by signal {-status}"
             said = mask_text(errors.decode(errors="replace"), [*launch.secrets, *request.secrets]).strip()
             logger.warning("The command of `%s` %s: %s", self._name, ending, printable(said[-_LOGGED_LENGTH:]))
             texts = [f"The command {ending}.", *filter(None, texts)]
         content = [text_block(text) for text in (*texts, notice) if text is not None]
-        return Reply(content, None if status else texts[0], is_error=bool(status), cut_short=notice)
+        return Reply(content, None if has_failed else texts[0], is_error=has_failed, cut_short=notice)
+
+
+def find_program(command: Command, folder: Path) -> str:
+    return program(_launch(command, {}), folder)
+
+
+def _launch(command: Command, arguments: JsonObject) -> Launch:
+    return replace(Launch.of_program((), command.env, command.variables), command=list(_words(command, arguments)))
+
+
+def _words(command: Command, arguments: JsonObject) -> Iterator[str]:
+    for group in command.groups:
+        words = [word.texts(arguments, filled_in, opening=expanded) for word in group]
+        for at in range(max(map(len, words)) if words and all(words) else 0):
+            yield from (texts[at if len(texts) > 1 else 0] for texts in words)
 
 
 async def _converse(process: asyncio.subprocess.Process, given: bytes, *, runs_to_its_end: bool) -> tuple[bytes, bytes]:

@@ -27,6 +27,7 @@ class Command(Declared):
     stdin: Template | None
     env: frozendict[str, str] = field(repr=False)
     show_stderr: bool
+    ok_status: tuple[int | None, ...]
     writes: bool
     variables: Mapping[str, int] = field(compare=False, repr=False)
 
@@ -85,7 +86,10 @@ class CommandReader:
             self._read.wrong(node, "`command`", wanted, f"Write it like [{example}].")
         env = frozendict(CredentialReader(self._read, templates.text).env(keys.get("env")))
         shows = self._read.flag(keys.get("show_stderr"), "`show_stderr`")
-        return Command(self._args.parameters, self._args.schema, groups, stdin, env, shows, writes, templates.variables)
+        items = self._read.items(keys.get("ok_status"), "`ok_status`")
+        statuses = tuple(self._read.count(item, "an item of `ok_status`") for item in items)
+        parameters, schema = self._args.parameters, self._args.schema
+        return Command(parameters, schema, groups, stdin, env, shows, statuses, writes, templates.variables)
 
     def _group(self, node: Node) -> tuple[Template, ...]:
         items = node.value if isinstance(node.value, list) else [node]

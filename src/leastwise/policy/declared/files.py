@@ -23,7 +23,7 @@ class _Operation(NamedTuple):
 
 
 def _text(description: str, **more: object) -> JsonObject:
-    return {"type": "string", "description": description, **more}
+    return {"type": "string", "description": f"{description}.", **more}
 
 
 _OPERATIONS = {

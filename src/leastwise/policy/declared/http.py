@@ -159,6 +159,8 @@ class HttpReader:
                 self._faults.add(value.line, f"{what} is given twice", "Keep one: case does not count in its name.")
             elif not HEADER_VALUE.fullmatch(value.written):
                 self._faults.add(value.line, f"{what} cannot be sent", "Write one line of ASCII.")
+            elif bare := re.search(r"\$([A-Z][A-Z0-9_]{2,})\b", value.written):
+                self._faults.add(value.line, f"{what} would be sent with `$` in it", f"Write `${{{bare[1]}}}`.")
             headers[name] = self._template(value, what)
         return frozendict(headers)
 

@@ -85,10 +85,10 @@ class ParameterReader:
             )
         return self.parameters.get(name)
 
-    def check_all_are_used(self, spelling: str) -> None:
+    def check_all_are_used(self, spelling: str, more: str = "") -> None:
         """`spelling` is how a slot is written, with `NAME` for its name."""
         for name in () if self._missed else self.parameters.keys() - self._used:
-            hint = f"Write `{spelling.replace('NAME', name)}` where its value belongs, or remove it."
+            hint = f"Write `{spelling.replace('NAME', name)}` where its value belongs, or remove it. {more}".strip()
             self._read.faults.add(self.parameters[name].line, f"`{self._tool}` never uses `{name}`", hint)
 
     def _described(self, name: str) -> tuple[Parameter, JsonObject]:

@@ -10,7 +10,14 @@ from leastwise.core.values import JsonObject
 from leastwise.policy import vocabulary
 from leastwise.policy.declared.needs import WRITES, Need, needs_in
 from leastwise.policy.declared.parameters import Complaint, Declared, ParameterReader
-from leastwise.policy.declared.sql_text import BadSql, Statement, names_in, statement_in, with_fragments
+from leastwise.policy.declared.sql_text import (
+    BadSql,
+    Statement,
+    has_line_comment,
+    names_in,
+    statement_in,
+    with_fragments,
+)
 from leastwise.policy.reader import Reader
 from leastwise.policy.settings import VARIABLE, read_setting
 from leastwise.policy.yaml_nodes import Node
@@ -99,11 +106,13 @@ def read_sql(read: Reader, keys: Mapping[str, Node], args: ParameterReader, data
     choosers: tuple[str, ...] = ()
     statements: dict[Choice, Statement] = {}
     try:
+        if node.is_folded and has_line_comment(text):
+            raise BadSql("has a `--` comment in lines that YAML joins, so it hides what follows", "Write `sql: |`.")
         choosers = tuple(name for name in names_in(text) if name in args.parameters and args.parameters[name].choices)
         statements = _statements(text, choosers, args) if text else {}
         for name in (*choosers, *(slot.name for statement in statements.values() for slot in statement.slots)):
             args.use(name, f":{name}", node.line)
-        args.check_all_are_used(":NAME")
+        args.check_all_are_used(":NAME", "Inside quotes, it is plain text.")
     except BadSql as bad:
         read.faults.add(node.line, f"the `sql` {bad}", bad.hint)
     most_changed = _most_changed(read, keys, writes=writes)

@@ -18,6 +18,7 @@ _TOKEN = re.compile(
       | (?P<other>\w[\w$]*+|::|.)""",
     re.VERBOSE | re.DOTALL,
 )
+_HOW_TO_NAME = "Write `:name`, and declare that name under `args`."
 _AFTER_A_SORT_KEY = ("", ",", ")", "ASC", "DESC", "LIMIT", "OFFSET", "FETCH", "NULLS", "COLLATE")
 
 
@@ -57,6 +58,10 @@ def names_in(sql: str) -> list[str]:
     return list(dict.fromkeys(token[0][1:] for token in _tokens(sql) if token.lastgroup == "parameter"))
 
 
+def has_line_comment(sql: str) -> bool:
+    return any(token[0].startswith("--") for token in _tokens(sql))
+
+
 def with_fragments(sql: str, fragments: Mapping[str, str]) -> str:
     """A line break ends each, in case it closes with a comment."""
     named = {f":{name}": f"{text}\n" if "--" in text else text for name, text in fragments.items()}
@@ -75,6 +80,9 @@ def statement_in(sql: str, lists: Collection[str]) -> Statement:
     parts: list[str | Slot] = []
     taken = tokens[0].start()
     for at, token in enumerate(tokens):
+        # Elsewhere these are PostgreSQL's operators.
+        if words[at] in ("?", "@", "%") and words[at - 1] in ("=", "(", ",", "LIMIT"):
+            raise BadSql(f"has a placeholder with `{words[at]}`", _HOW_TO_NAME)
         if token.lastgroup == "parameter":
             name = token[0][1:]
             use, first, last = _use(name, words, at, is_list=name in lists)
@@ -88,7 +96,7 @@ def _tokens(sql: str) -> Iterator[re.Match[str]]:
         if token.lastgroup == "unclosed":
             raise BadSql(f"never closes `{token[0]}`", "Close it. In text, write a quote twice.")
         if token.lastgroup == "foreign":
-            raise BadSql(f"has the placeholder `{token[0]}`", "Write `:name`, and declare that name under `args`.")
+            raise BadSql(f"has the placeholder `{token[0]}`", _HOW_TO_NAME)
         yield token
 
 

@@ -38,6 +38,8 @@ def read(path: str, start_line: int, deadline: Deadline) -> Reply:
             raise ToolError(_NOT_TEXT) from None
     if "\0" in (text := "".join(lines)):
         raise ToolError(_NOT_TEXT)
+    if not text and start_line > 1:
+        raise ToolError(f"The file has fewer than {start_line} lines.")
     if not is_cut:
         return Reply([text_block(text)], text)
     lost = "" if text.endswith(("\n", "\r")) else ", in mid-line"

@@ -9,6 +9,7 @@ from leastwise.policy.declared.needs import EVERY_COLUMN, Need
 from leastwise.tools.sql.review import Finding
 
 REFUSED, ALLOWED, IMPOSSIBLE = "refused", "allowed", "impossible for anyone"
+UNPLANNABLE = "failed before privileges were checked, so left to the read-back"
 
 
 def quoted(name: str) -> str:
@@ -53,5 +54,5 @@ def findings_in(outcomes: Mapping[str, list[str]]) -> Iterator[Finding]:
         more = f" and {len(statements) - 1:,} more" * (len(statements) > 1)
         if outcome == ALLOWED:
             yield Finding("excess", f"the login was allowed the probe `{statements[0]}`{more}")
-        elif outcome not in (REFUSED, IMPOSSIBLE):
+        elif outcome not in (REFUSED, IMPOSSIBLE, UNPLANNABLE):
             yield Finding("fault", f"the probe `{statements[0]}`{more} proved nothing: {outcome}")

@@ -66,9 +66,9 @@ class Wants:
             hint += f" The plan was made on release {self.plan.release}, which may spell it differently."
         for name, digest in sorted(structure.items()) if self.plan else ():
             before = self.plan.structure.get(name) if self.plan else None
-            if digest == before or before == OFF or (digest == OFF and before is None):
+            if digest == before or before == OFF:
                 continue
-            state = "was turned off" if digest == OFF else "is new" if before is None else "has changed"
+            state = "is new" if before is None else "was turned off" if digest == OFF else "has changed"
             yield Finding("excess", f"{name} {state} since the plan", hint=hint)
 
 

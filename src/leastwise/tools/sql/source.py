@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
 from leastwise.core.masking import describe
 from leastwise.core.outcomes import Stop
@@ -31,6 +32,7 @@ NEEDS_PSYCOPG = "PostgreSQL needs psycopg: install Leastwise with its `postgres`
 
 _REVIEW_SECONDS = 30.0
 _REFUSAL_STANDS_SECONDS = 1.0
+_SILENCE_STANDS_SECONDS = 5.0
 # Early, so that no call has to wait for a review.
 _RENEWED_AFTER = 0.9
 
@@ -48,16 +50,26 @@ def url_of(settings: DatabaseSettings) -> str:
 
 
 def urls_of(policy: Policy) -> dict[str, str]:
-    """Those that are set."""
+    """Those that are set, and that a tool uses."""
     urls = {}
-    for name, settings in policy.databases.items():
+    for name in filter(policy.sql_tools, policy.databases):
         with suppress(Unavailable):
-            urls[name] = url_of(settings)
+            urls[name] = url_of(policy.databases[name])
     return urls
 
 
 def file_in(url: str, folder: Path) -> Path | None:
     return folder / os.path.expanduser(url.removeprefix(SQLITE_PREFIX)) if url.startswith(SQLITE_PREFIX) else None
+
+
+class _UnderWay(NamedTuple):
+    process: int
+    began: float
+    answer: Future[Review]
+
+    @property
+    def is_worth_joining(self) -> bool:
+        return self.process == os.getpid() and not self.answer.done() and monotonic() < self.began + _REVIEW_SECONDS
 
 
 class Source:
@@ -67,9 +79,10 @@ class Source:
         self._plans = plans
         self._background = background
         self._stands_until = 0.0
-        self._refusal: tuple[float, str] = (0.0, "")
+        self._refusal: tuple[float, Callable[[], Stop]] | None = None
+        self._doubted_at = 0.0
         self._lock = threading.Lock()
-        self._under_way: tuple[int, Future[Review]] | None = None
+        self._under_way: _UnderWay | None = None
         self._renewal: threading.Timer | None = None
         self._is_retired = False
 
@@ -130,8 +143,8 @@ class Source:
             if self._renewal is None:
                 self._renew_later(self._stands_until - self.settings.recheck_seconds * (1 - _RENEWED_AFTER) - now)
             return True
-        if now < self._refusal[0]:
-            raise Overprivileged(self.settings.name, self._refusal[1])
+        if (refusal := self._refusal) and now < refusal[0]:
+            raise refusal[1]()
         return False
 
     def _judge(self, review: Callable[[], Review]) -> None:
@@ -144,30 +157,39 @@ class Source:
 
     def _doubt(self) -> None:
         """After a lost connection, the next one may lead to another server."""
-        self._stands_until = 0.0
+        self._stands_until, self._doubted_at = 0.0, monotonic()
 
     def _reviewing(self) -> Future[Review]:
         """Whoever asks meanwhile shares it. Its thread cannot keep the process alive for a silent server."""
         with self._lock:
-            if self._under_way is None or self._under_way[0] != os.getpid() or self._under_way[1].done():
-                self._under_way = os.getpid(), Future()
-                self._under_way[1].set_running_or_notify_cancel()
-                threading.Thread(target=self._review, args=self._under_way[1:], daemon=True).start()
-            return self._under_way[1]
+            if self._under_way is None or not self._under_way.is_worth_joining:
+                self._under_way = _UnderWay(os.getpid(), monotonic(), Future())
+                self._under_way.answer.set_running_or_notify_cancel()
+                threading.Thread(target=self._review, args=[self._under_way], daemon=True).start()
+            return self._under_way.answer
 
-    def _review(self, answer: Future[Review]) -> None:
-        began = monotonic()
+    def _review(self, under_way: _UnderWay) -> None:
         try:
             review = self.engine.review()
         except Exception as error:
-            self._doubt()
-            answer.set_exception(error if isinstance(error, Unavailable) else Unavailable(describe(error)))
+            failure = error if isinstance(error, Unavailable) else Unavailable(describe(error))
+            # A silent server must not hold up every call. One that refuses at once may as well be asked each time.
+            is_slow = monotonic() > under_way.began + _REFUSAL_STANDS_SECONDS
+            self._withhold(
+                under_way, _SILENCE_STANDS_SECONDS * is_slow, partial(DatabaseDown, self.settings.name, failure)
+            )
+            under_way.answer.set_exception(failure)
             return
-        if review.excess:
-            self._stands_until, self._refusal = 0.0, (monotonic() + _REFUSAL_STANDS_SECONDS, review.excess[0].problem)
-        else:
-            self._stands_until = began + self.settings.recheck_seconds
-        answer.set_result(review)
+        if excess := review.excess:
+            refusal = partial(Overprivileged, self.settings.name, excess[0].problem)
+            self._withhold(under_way, _REFUSAL_STANDS_SECONDS, refusal)
+        elif under_way is self._under_way and self._doubted_at < under_way.began:
+            self._stands_until = under_way.began + self.settings.recheck_seconds
+        under_way.answer.set_result(review)
+
+    def _withhold(self, under_way: _UnderWay, seconds: float, refusal: Callable[[], Stop]) -> None:
+        if under_way is self._under_way:
+            self._stands_until, self._refusal = 0.0, (monotonic() + seconds, refusal)
 
     def _renew_later(self, seconds: float, after: threading.Timer | None = None) -> None:
         with self._lock:

@@ -20,6 +20,9 @@ MAKE_LARGE_OBJECTS = ("lo_create", "lo_creat", "lo_from_bytea")
 
 _OLDEST_RELEASE = 15
 _SETTINGS = "SET jit = off; SET lock_timeout = '5s'; SET statement_timeout = '25s'"
+_ONE_SPELLING = """SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL quote_all_identifiers = off;
+    SET LOCAL TimeZone = UTC; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = postgres;
+    SET LOCAL extra_float_digits = 1; SET LOCAL bytea_output = hex"""
 
 
 class Power(NamedTuple):
@@ -27,6 +30,10 @@ class Power(NamedTuple):
     name: str
     detail: str
     through: str | None
+
+    @property
+    def is_own_superuser(self) -> bool:
+        return (self.kind, self.name, self.through) == ("attribute", "SUPERUSER", None)
 
 
 class Catalog:
@@ -44,9 +51,9 @@ class Catalog:
 
     @contextmanager
     def qualifying(self) -> Iterator[None]:
-        """Within this, every name is spelled with its schema, and nothing of a user's can stand in for a built-in."""
+        """Within this, names have their schemas, values have one spelling, and nothing can stand in for a built-in."""
         with self.connection.transaction(force_rollback=True):
-            self.connection.execute("SET LOCAL search_path = pg_catalog, pg_temp")
+            self.connection.execute(_ONE_SPELLING)
             yield
 
     def grants(self, role: str) -> list[Grant]:

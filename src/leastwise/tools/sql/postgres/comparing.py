@@ -1,7 +1,7 @@
 """Compare what a login holds with what its tools need."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
@@ -43,10 +43,10 @@ class Comparison:
         self._siblings = {*siblings, *map(catalog.spell.name, siblings)}
 
     def beyond_needs(self, grants: list[Grant], powers: list[Power]) -> Iterator[Finding]:
-        if Power("attribute", "SUPERUSER", "", None) in powers:
-            yield Finding(
-                "excess", f"{self._login} is a SUPERUSER", (f"ALTER ROLE {self._login} NOSUPERUSER;",), _SPARE_IT
-            )
+        if superuser := next((power for power in powers if power.is_own_superuser), None):
+            # The cluster cannot do without its first.
+            fix = () if superuser.detail == "first" else (f"ALTER ROLE {self._login} NOSUPERUSER;",)
+            yield Finding("excess", f"{self._login} is a SUPERUSER", fix, _SPARE_IT)
             return
         extras = list(self._in_powers(powers))
         stock: dict[str, list[_Extra]] = {}
@@ -113,6 +113,8 @@ class Comparison:
             elif kind == "other database" and name not in self._siblings:
                 fix = f"REVOKE CONNECT ON DATABASE {detail} FROM PUBLIC, {self._login};"
                 yield _Extra(f"holds privileges in the database {detail}, and may connect to it", (fix,), through)
+            elif kind == "server setting":
+                yield _Extra(f"is under {name} = on", (f"ALTER DATABASE {self._database} SET {name} = off;",))
             elif _is_harmful(kind, name):
                 setting = name.partition("=")[0]  # Its value may be a secret.
                 yield _Extra(
@@ -122,11 +124,12 @@ class Comparison:
             fix = f"REASSIGN OWNED BY {self._login} TO CURRENT_USER;"
             yield _Extra(f"owns {listing(names, _NAMES_SHOWN)}", (fix,), through, _SPARE_IT)
 
-    def _memberships(self, extras: list[_Extra], powers: Iterable[Power]) -> Iterator[Finding]:
+    def _memberships(self, extras: list[_Extra], powers: list[Power]) -> Iterator[Finding]:
         for role in sorted({extra.through for extra in extras if extra.through}):
             what = listing((extra.what for extra in extras if extra.through == role), _NAMES_SHOWN)
+            cascade = " CASCADE" * any((power.kind, power.through) == ("admin option", role) for power in powers)
             grantors = (power.detail for power in powers if (power.kind, power.name) == ("membership", role))
-            fix = tuple(f"REVOKE {role} FROM {self._login}{grantor};" for grantor in grantors)
+            fix = tuple(f"REVOKE {role} FROM {self._login}{grantor}{cascade};" for grantor in grantors)
             yield Finding("excess", f"{self._login} is a member of {role}, and so {what}", fix)
 
 

@@ -89,7 +89,7 @@ class Postgres:
             raise DatabaseDown(self._settings.name, error) from None
         except TimeoutError:
             if link is None:
-                reason = f"no connection came free within {job.seconds:g}s: raise `pool.max`, or `timeout`"
+                reason = f"no connection came free or could be made within {job.seconds:g}s"
                 raise DatabaseDown(self._settings.name, reason) from None
             if limit.expired():
                 raise too_slow(job.seconds) from None
@@ -124,7 +124,10 @@ def _failure(refusal: Refused, job: Job, query: Query) -> Stop | TimeoutError:
     if refusal.state == _CANCELLED:
         return TimeoutError(str(refusal))
     text = _WORDS.get(refusal.state[:2], failures.FAILED)
-    return RolledBack(text, f"PostgreSQL {refusal.state}: {query.named(str(refusal))}", writes=job.sql.writes)
+    hint = ": if a function or trigger needs that, add it to `needs` and plan again" * (
+        refusal.source == "aclcheck_error"
+    )
+    return RolledBack(text, f"PostgreSQL {refusal.state}: {query.named(str(refusal))}{hint}", writes=job.sql.writes)
 
 
 def read_url(url: str, whose: str) -> PostgresUrl:

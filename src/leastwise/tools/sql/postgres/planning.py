@@ -36,22 +36,22 @@ def propose(
         raise PlanError(f"give --admin URL, or state the `needs` of {listing(unstated)} in the policy")
     with inspecting(read_url(url or "", "its") if admin is None else read_url(admin, "the --admin")) as catalog:
         role = role or _role_for(catalog, database, own.user if own else "", is_admin=admin is not None)
-        found = (
-            dict.fromkeys(wants.tools, Planned(frozenset(), False)) if admin is None else _derived(catalog, role, wants)
-        )
+        found = dict.fromkeys(wants.tools, Planned(frozenset())) if admin is None else _derived(catalog, role, wants)
         tools = tuple(PlannedTool(name, sql.identity, found[name].needs) for name, sql in wants.tools.items())
         stated = catalog.resolved(need for sql in wants.tools.values() for need in sql.stated_needs or ())
         needs = stated.union(*(tool.needs for tool in tools))
         structure = catalog.structure(role, needs)
         exists = catalog.row("SELECT FROM pg_roles WHERE rolname = %s", role) is not None
         siblings = databases_of_login(own, declared) if own else set()
-        script = list(Script(catalog, role, exists, needs, structure, siblings, strict).lines())
+        used = catalog.spell.name(own.database) if own and own.database else catalog.database
+        script = list(Script(catalog, role, exists, needs, structure, siblings, strict, used).lines())
     notes = [f"A tool takes {name}. {ROUND_HINT}" for name in structure if name.startswith(WAY_ROUND)]
     if coded := [name for name, planned in found.items() if planned.runs_code]:
         notes.append(
             f"Functions or triggers run with the role's own rights in {listing(coded)}. Each was tried once, on sample "
             "values. If other values take another branch, add what that branch uses to the tool's `needs`."
         )
+    notes += (f"`{name}` may need more, since {doubt}" for name, it in found.items() for doubt in it.doubts)
     plan = Plan(database, Postgres.kind, catalog.release, tools, structure)
     return Proposal(plan, script, notes, role, is_new=not exists, is_in_url=own is not None and own.user == role)
 

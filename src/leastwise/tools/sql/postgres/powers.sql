@@ -6,7 +6,7 @@ WITH RECURSIVE roles (oid, through) AS (
 ),
 here AS (SELECT oid FROM pg_database WHERE datname = current_database()),
 powers (kind, name, detail, through) AS (
-    SELECT 'attribute', attribute, '', through
+    SELECT 'attribute', attribute, CASE oid WHEN 10 THEN 'first' ELSE '' END, through
     FROM roles JOIN pg_roles USING (oid), LATERAL (
         VALUES ('SUPERUSER', rolsuper), ('BYPASSRLS', rolbypassrls), ('CREATEROLE', rolcreaterole),
             ('CREATEDB', rolcreatedb), ('REPLICATION', rolreplication)
@@ -27,6 +27,8 @@ powers (kind, name, detail, through) AS (
     SELECT 'ownership', pg_describe_object(classid, objid, 0), '', through
     FROM pg_shdepend JOIN roles ON refobjid = roles.oid
     WHERE refclassid = 'pg_authid'::regclass AND deptype = 'o' AND dbid IN (0, (TABLE here))
+        -- A mapping is no use without a grant on the foreign table or its server.
+        AND classid <> 'pg_user_mapping'::regclass
     UNION
     SELECT 'other database', datname, quote_ident(datname), through
     FROM pg_shdepend JOIN roles ON refobjid = roles.oid JOIN pg_database ON pg_database.oid = dbid
@@ -40,7 +42,7 @@ powers (kind, name, detail, through) AS (
     FROM pg_db_role_setting, unnest(setconfig) setting
     WHERE setrole IN (0, (SELECT oid FROM roles WHERE through IS NULL)) AND setdatabase IN (0, (TABLE here))
     UNION
-    SELECT 'common setting', name || '=' || setting, 'SYSTEM', NULL
-    FROM pg_settings WHERE name = 'lo_compat_privileges' AND source = 'configuration file'
+    SELECT 'server setting', name, '', NULL FROM pg_settings
+    WHERE name = 'lo_compat_privileges' AND setting = 'on' AND source NOT IN ('global', 'database', 'user', 'database user')
 )
 SELECT kind, name, detail, through::regrole::text FROM powers ORDER BY kind, name

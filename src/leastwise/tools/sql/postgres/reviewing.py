@@ -28,7 +28,7 @@ def review_login(catalog: Catalog, wants: Wants, siblings: Collection[str], *, p
     review.grants = [*map(_as_evidence, powers), *map(_as_evidence, grants)]
     comparison = Comparison(catalog, catalog.login, review.needs, siblings)
     review.findings += comparison.beyond_needs(grants, powers)
-    if Power("attribute", "SUPERUSER", "", None) in powers:
+    if any(power.is_own_superuser for power in powers):
         return review
     pinned = frozenset[Need]().union(*(needs[name] for name in needs if planned[name] is not None))
     review.structure = catalog.structure(catalog.login, pinned)
@@ -37,7 +37,8 @@ def review_login(catalog: Catalog, wants: Wants, siblings: Collection[str], *, p
     if probing:
         review.findings += _advice(catalog, review, [name for name in needs if needs[name] and planned[name] is None])
         review.findings += _tools_that_cannot_run(catalog, wants)
-        tables = probes.by_table(review.needs)
+        # What an extension shares with everyone is already advice.
+        tables = probes.by_table({*review.needs, *(grant.meets for grant in grants if grant.is_stock and grant.meets)})
         statements = (
             statement
             for table, columns in catalog.tables()
@@ -62,8 +63,8 @@ def _tools_that_cannot_run(catalog: Catalog, wants: Wants) -> Iterator[Finding]:
         for query in (Query(name, sql, statement) for statement in sql.statements.values()):
             try:
                 with catalog.connection.transaction(force_rollback=True):
-                    catalog.connection.execute("SET TRANSACTION READ ONLY")
-                    trials.explain(catalog, trials.prepare(catalog, query), query)
+                    catalog.connection.execute(trials.HARMLESSLY)
+                    trials.explain(catalog, query)
             except Refused as refusal:
                 yield Finding("fault", f"`{name}` cannot run: {query.named(str(refusal))}")
                 break

@@ -19,6 +19,8 @@ class Script:
     structure: Mapping[str, str]
     siblings: Collection[str]
     strict: bool
+    database: str
+    """The one that the tools use, of which the catalog's may be a copy."""
 
     def lines(self) -> Iterator[str]:
         catalog, role = self.catalog, self.catalog.spell.name(self.role)
@@ -32,10 +34,12 @@ class Script:
         public = [grant for grant in grants if grant.grantee == "PUBLIC"]
         given = {grant.meets for grant in public if grant.kind in ("SCHEMA", "ROUTINE")}
         yield ""
-        if not any((it.kind, it.name, it.privilege) == ("DATABASE", catalog.database, "CONNECT") for it in public):
-            yield f"GRANT CONNECT ON DATABASE {catalog.database} TO {role};"
+        if not any((it.kind, it.name, it.privilege) == ("DATABASE", self.database, "CONNECT") for it in public):
+            yield f"GRANT CONNECT ON DATABASE {self.database} TO {role};"
         yield from catalog.spell.granting(set(self.needs) - given, role)
-        if behind := [name for name, digest in self.structure.items() if digest != OFF]:
+        if behind := [
+            name for name, digest in self.structure.items() if digest != OFF and not name.startswith("the set of")
+        ]:
             yield from ("", "-- The tools also rest on these. A change to one withholds them until you plan again.")
             yield from (_comment(f"  {name}") for name in behind)
         advice = _fixing("Stock grants that reach no data. Revoking them affects every role.", findings, "advice")

@@ -15,20 +15,26 @@ _TEXT, _INTEGER, _BIGINT = (types[name].oid for name in ("text", "int4", "int8")
 # Text is left for the server to place, so that it can be compared with a uuid, a date or an enum.
 _TYPE_IDS = {"integer": _INTEGER, "number": types["numeric"].oid, "boolean": types["bool"].oid}
 _WORDS = {Use.IN: "= ANY (${})", Use.NOT_IN: "<> ALL (${})"}
+_GROUPS = re.compile(r"\b(?:GROUP|DISTINCT)\b", re.IGNORECASE)
 _IS_A_QUERY = re.compile(r"\(|(?:SELECT|WITH|VALUES|TABLE)\b", re.IGNORECASE)
 
 
 class Place(NamedTuple):
     parameter: Parameter
     only_tests_null: bool
+    occurrence: int
 
 
 class Query:
     def __init__(self, tool: str, sql: Sql, statement: Statement) -> None:
         numbers: dict[Place, int] = {}
+        # Each use of a text finds its own type, as a literal does. But $1 and $2 would not count as one expression.
+        repeats_expressions = _GROUPS.search(statement.spelled(lambda _: ""))
 
         def spell(slot: Slot) -> str:
-            place = Place(sql.parameters[slot.name], slot.use is Use.NULL_TEST)
+            parameter = sql.parameters[slot.name]
+            is_apart = parameter.type not in _TYPE_IDS and not repeats_expressions
+            place = Place(parameter, slot.use is Use.NULL_TEST, len(numbers) * is_apart)
             return _WORDS.get(slot.use, "${}").format(numbers.setdefault(place, len(numbers) + 1))
 
         self.body = statement.spelled(spell)

@@ -28,32 +28,71 @@ reached (oid, kind) AS (
     ) steps (source, target, cause, effect) ON source = reached.oid AND (cause IS NULL OR cause = kind)
 ),
 relations AS (SELECT * FROM pg_class WHERE oid IN (SELECT oid FROM reached)),
-changed AS (SELECT oid FROM reached WHERE kind <> 'select')
+changed AS (SELECT oid FROM reached WHERE kind <> 'select'),
+triggers AS (SELECT * FROM pg_trigger WHERE tgrelid IN (TABLE changed) AND NOT tgisinternal AND tgparentid = 0),
+rules AS (SELECT * FROM pg_rewrite WHERE ev_class IN (TABLE changed) AND rulename <> '_RETURN'),
+policies AS (
+    SELECT * FROM pg_policy WHERE polrelid IN (SELECT oid FROM relations WHERE relrowsecurity) AND polroles && ARRAY(
+        SELECT 0::oid UNION TABLE roles UNION SELECT relowner FROM relations WHERE relkind = 'v'
+    )
+),
+code (class, oid) AS (
+    SELECT tableoid, oid FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM reached)
+    UNION SELECT 'pg_policy'::regclass, oid FROM policies
+    UNION SELECT 'pg_trigger'::regclass, oid FROM triggers
+    UNION SELECT tableoid, oid FROM pg_proc WHERE oid >= 16384 AND oid::regprocedure::text = ANY (%(names)s)
+    UNION
+    SELECT refclassid, refobjid FROM code JOIN pg_depend ON (classid, objid) = (class, code.oid)
+    WHERE refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass)
+),
+-- An extension's own functions change with each of its upgrades.
+functions AS (
+    SELECT * FROM pg_proc WHERE oid >= 16384 AND prokind <> 'a' AND (tableoid, oid) IN (TABLE code) AND (
+        prosecdef OR NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (pg_proc.tableoid, oid, 'e'))
+    )
+)
 SELECT 'the view ' || oid::regclass, concat(pg_get_viewdef(oid), reloptions) FROM relations WHERE relkind IN ('v', 'm')
 UNION
 -- A new partition is routine, and holds the same table's rows.
 SELECT format('the child %%s of %%s', inhrelid::regclass, inhparent::regclass), 'inherits'
 FROM pg_inherits JOIN relations ON inhparent = oid WHERE relkind <> 'p'
 UNION
-SELECT format('the trigger %%I on %%s', tgname, tgrelid::regclass), pg_get_triggerdef(t.oid) || pg_get_functiondef(tgfoid)
-FROM pg_trigger t WHERE tgrelid IN (TABLE changed) AND NOT tgisinternal AND tgparentid = 0
+SELECT 'the foreign table ' || ftrelid::regclass, concat(ftoptions)
+FROM pg_foreign_table WHERE ftrelid IN (SELECT oid FROM reached)
 UNION
-SELECT format('the rule %%I on %%s', rulename, ev_class::regclass), pg_get_ruledef(oid)
-FROM pg_rewrite WHERE ev_class IN (TABLE changed) AND rulename <> '_RETURN'
+SELECT format('the trigger %%I on %%s', tgname, tgrelid::regclass), pg_get_triggerdef(oid) FROM triggers
+UNION
+SELECT format('the rule %%I on %%s', rulename, ev_class::regclass), pg_get_ruledef(oid) FROM rules
+UNION
+-- One that is dropped or disabled may be the one that refused a write.
+SELECT 'the set of triggers and rules on ' || changed.oid::regclass, (
+    SELECT string_agg(concat(name, state), ' ' ORDER BY name, state) FROM (
+        SELECT tgname, tgenabled FROM triggers WHERE tgrelid = changed.oid
+        UNION ALL SELECT rulename, ev_enabled FROM rules WHERE ev_class = changed.oid
+    ) each_one (name, state)
+) FROM changed JOIN relations USING (oid) WHERE NOT relispartition
 UNION
 SELECT format('the cascade %%I from %%s to %%s', conname, parent::regclass, child::regclass), pg_get_constraintdef(cascades.oid)
 FROM cascades JOIN pg_constraint USING (oid) JOIN reached ON (reached.oid, kind) = (parent, cause)
 UNION
-SELECT 'the function ' || oid::regprocedure, pg_get_functiondef(oid)
-FROM pg_proc WHERE prosecdef AND oid::regprocedure::text = ANY (%(names)s)
+SELECT 'the function ' || oid::regprocedure, pg_get_functiondef(oid) FROM functions
+UNION
+-- Not the owner's name, which may differ on a development copy.
+SELECT 'the exemption from row security of the owner of ' || functions.oid::regprocedure, 'skips'
+FROM functions JOIN pg_roles ON pg_roles.oid = proowner
+WHERE prosecdef AND (rolsuper OR rolbypassrls OR EXISTS (
+    SELECT FROM pg_class WHERE relrowsecurity AND NOT relforcerowsecurity AND pg_has_role(proowner, relowner, 'USAGE')
+))
 UNION
 SELECT 'the row security of ' || c.oid::regclass, CASE WHEN relrowsecurity THEN concat(relforcerowsecurity, ARRAY(
     SELECT concat_ws(' ', polname, polcmd, polpermissive, pg_get_expr(polqual, c.oid), pg_get_expr(polwithcheck, c.oid))
-    FROM pg_policy WHERE polrelid = c.oid AND polroles && ARRAY(
-        SELECT 0::oid UNION TABLE roles UNION SELECT relowner FROM relations WHERE relkind = 'v'
-    ) ORDER BY polname
+    FROM policies WHERE polrelid = c.oid ORDER BY polname
 )) END
-FROM relations c WHERE relkind IN ('r', 'p') AND NOT relispartition
+FROM relations c WHERE relkind IN ('r', 'p')
+    -- Through its parent, a partition is under the parent's policies.
+    AND (NOT relispartition OR oid::regclass::text = ANY (%(names)s) OR oid IN (
+        SELECT base FROM reads WHERE view IN (SELECT oid FROM reached)
+    ))
 UNION
 SELECT format('the way round the row security of %%s through %%s', t.oid::regclass, v.oid::regclass), 'skips'
 FROM reads JOIN relations v ON v.oid = view JOIN relations t ON t.oid = base JOIN pg_roles ON pg_roles.oid = v.relowner

@@ -15,7 +15,11 @@ INTRODUCTION = b"""SELECT pg_catalog.set_config('leastwise.caller', $1, true),
 # A statement's own count leaves out what a CTE, a function, a trigger or a cascade changed.
 _CHANGES_SO_FAR = b"""SELECT CASE WHEN pg_catalog.current_setting('track_counts')::boolean THEN coalesce(sum(
     pg_catalog.pg_stat_get_xact_tuples_inserted(oid) + pg_catalog.pg_stat_get_xact_tuples_updated(oid)
-    + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)), 0) END AS count
+    + pg_catalog.pg_stat_get_xact_tuples_deleted(oid)), 0) END AS count, EXISTS (
+        SELECT FROM pg_catalog.pg_locks JOIN pg_catalog.pg_class c ON c.oid = relation
+        WHERE pid = pg_catalog.pg_backend_pid() AND mode = 'AccessExclusiveLock' AND relkind = 'r'
+            AND relpersistence <> 't'
+    ) AS may_have_truncated
     FROM pg_catalog.pg_class WHERE relkind = 'r' AND oid >= 16384"""
 
 _LONGEST_TIMEOUT = 2**31 - 1
@@ -36,9 +40,10 @@ async def transact(link: Link, job: Job, query: Query) -> None:
         await link.exchange(_BEGIN_WRITING, introduction, *counted)
     except ConnectionError as error:
         raise RolledBack("The database went away.", str(error), writes=True) from None
-    if after.kept[0]["count"] is None:
+    if after.kept[0]["count"] is None or after.kept[0]["may_have_truncated"]:
         await link.exchange(_ROLLBACK)
-        raise RolledBack(failures.FAILED, "changed rows cannot be counted while `track_counts` is off", writes=True)
+        cause = "changed rows cannot be counted with `track_counts` off, or after a TRUNCATE or a change of schema"
+        raise RolledBack(failures.FAILED, cause, writes=True)
     # A foreign table shows only in the statement's own count.
     job.rows.changed = max(job.rows.changed, int(after.kept[0]["count"]) - int(before.kept[0]["count"]))
     if job.rows.changed > job.sql.most_changed:

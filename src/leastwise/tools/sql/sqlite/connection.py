@@ -13,7 +13,8 @@ from leastwise.tools.sql.sqlite.role import Role
 
 LOCK_SECONDS = 10.0
 
-_WORDS = {Use.IN: "IN (SELECT value FROM json_each(:{}))", Use.NOT_IN: "NOT IN (SELECT value FROM json_each(:{}))"}
+# With `+`, an item is compared as a literal would be.
+_WORDS = {Use.IN: "IN (SELECT +value FROM json_each(:{}))", Use.NOT_IN: "NOT IN (SELECT +value FROM json_each(:{}))"}
 
 
 def connect(path: Path, *, writes: bool, seconds: float = LOCK_SECONDS) -> sqlite3.Connection:

@@ -27,7 +27,7 @@ class Role:
         self._columns: dict[tuple[str, str], set[str]] | None = None if needs is None else {}
         for kind, table, column in needs or ():
             assert self._columns is not None
-            self._columns.setdefault((kind, table.lower()), set()).add(column.lower())
+            self._columns.setdefault((kind, folded(table)), set()).add(folded(column))
         self.asked: set[Need] = set()
         self.passed_through: set[str] = set()
         """The views and triggers on the way. A CTE may take one's name, so nothing is allowed on account of these."""
@@ -36,34 +36,30 @@ class Role:
 
     def __call__(self, action: int, table: str | None, column: str | None, _: str | None, inside: str | None) -> int:
         if inside:
-            self.passed_through.add(inside)
+            self.passed_through.add(folded(inside))
         return sqlite3.SQLITE_OK if self._allows(action, table or "", column or "") else sqlite3.SQLITE_DENY
 
     def _allows(self, action: int, table: str, column: str) -> bool:
         kind = _KINDS.get(action)
         if kind is None:
-            is_version = (action, table, column) == (
-                sqlite3.SQLITE_PRAGMA,
-                "data_version",
-                "",
-            )  # Full-text search asks.
+            is_version = action == sqlite3.SQLITE_PRAGMA and table == "data_version"  # Full-text search asks.
             return action in _HARMLESS or is_version or (action == sqlite3.SQLITE_TRANSACTION and self.is_framing)
         if kind == "select" and table in _TABLE_FUNCTIONS:
             return True
         if owner := self._owners.get(table):
-            return self._columns is None or self._may_use_storage(kind, owner.lower())
+            # A virtual table prepares its own statements on the tables that hold its data. No other can write there.
+            return self._columns is None or any(table == folded(owner) for _, table in self._columns)
         if self._columns is None:
             self.asked.add(Need(kind, table, column or (ANY_ROW if kind == "select" else EVERY_COLUMN)))
             return kind == "select" or not table.startswith("sqlite_")
         return self._may(kind, table, column)
 
     def _may(self, kind: str, table: str, column: str) -> bool:
-        columns = (self._columns or {}).get((kind, table.lower()))
-        return columns is not None and (
-            (column in ("", ANY_ROW) and kind != "update") or EVERY_COLUMN in columns or column.lower() in columns
-        )
+        if (columns := (self._columns or {}).get((kind, folded(table)))) is None:
+            return False
+        return (column in ("", ANY_ROW) and kind != "update") or EVERY_COLUMN in columns or folded(column) in columns
 
-    def _may_use_storage(self, kind: str, owner: str) -> bool:
-        """A virtual table runs statements of its own on the tables that hold its data."""
-        kinds = {needed for needed, table in self._columns or () if table == owner}
-        return bool(kinds if kind == "select" else kinds - {"select"})
+
+def folded(name: str) -> str:
+    """SQLite ignores the case of ASCII letters only."""
+    return name.encode().lower().decode()

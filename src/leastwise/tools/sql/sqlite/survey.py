@@ -9,7 +9,7 @@ from leastwise.policy.declared.sql import Sql
 from leastwise.tools.sql import probes
 from leastwise.tools.sql.review import CannotRun, Finding, Review, Wants, digest_of
 from leastwise.tools.sql.sqlite.connection import hold, storage_owners, text_of, values_for
-from leastwise.tools.sql.sqlite.role import ANY_ROW, Role
+from leastwise.tools.sql.sqlite.role import ANY_ROW, Role, folded
 
 _BEYOND_ROWS = ("ATTACH ':memory:' AS other", "PRAGMA query_only", "CREATE TABLE leastwise_probe (x)", "BEGIN")
 
@@ -27,7 +27,7 @@ class Survey:
         if not sql.writes and (changed := sorted({need.name for need in recorder.asked if need.kind in WRITES})):
             raise CannotRun(f"it has `effect: read`, but would change {listing(changed)}")
         for kind, name, definition in self._schema:
-            if kind in ("view", "trigger") and name in recorder.passed_through:
+            if kind in ("view", "trigger") and folded(name) in recorder.passed_through:
                 self.structure[f"the {kind} {name}"] = digest_of(definition)
         by_column = {need.name for need in recorder.asked if need.kind == "select" and need.column != ANY_ROW}
         return frozenset(recorder.asked - {Need("select", name, ANY_ROW) for name in by_column})
@@ -63,19 +63,19 @@ class Survey:
         return outcomes
 
     def _forbidden(self, needs: frozenset[Need]) -> Iterator[str]:
-        tables = probes.by_table([Need(kind, name.lower(), column.lower()) for kind, name, column in needs])
+        tables = probes.by_table([Need(kind, folded(name), folded(column)) for kind, name, column in needs])
         for kind, name, _ in self._schema:
             if kind in ("table", "view") and name not in self.owners:
                 own = [
                     it._replace(column=EVERY_COLUMN) if it.kind == "insert" else it
-                    for it in tables.get(name.lower(), ())
+                    for it in tables.get(folded(name), ())
                 ]
                 yield from probes.forbidden(own, probes.quoted(name), self._columns(name), is_sqlite=True)
 
     def _columns(self, table: str) -> list[str]:
         try:
             return [
-                name.lower() for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])
+                folded(name) for (name,) in self._connection.execute("SELECT name FROM pragma_table_info(?)", [table])
             ]
         except sqlite3.OperationalError:  # A view over a table that is gone.
             return []
@@ -90,13 +90,13 @@ class Survey:
 
     def _through_views(self, stated: Iterable[Need]) -> Iterator[Need]:
         """To read a view is to read what it reads."""
-        views = {name.lower() for kind, name, _ in self._schema if kind == "view"}
+        views = {folded(name) for kind, name, _ in self._schema if kind == "view"}
         for need in stated:
             yield need
-            if need.kind == "select" and need.name.lower() in views:
+            if need.kind == "select" and folded(need.name) in views:
                 recorder = hold(self._connection, None, self.owners)
                 self._outcome(f"SELECT 1 FROM {probes.quoted(need.name)}")
-                yield from (read for read in recorder.asked if read.name.lower() != need.name.lower())
+                yield from (read for read in recorder.asked if folded(read.name) != folded(need.name))
 
     def _compiled(self, sql: Sql, needs: Iterable[Need] | None) -> Role:
         role = hold(self._connection, needs, self.owners)
