@@ -55,11 +55,10 @@ def mask_output(text: str, secrets: list[str]) -> str:
         return text
     masker = _Masker(secrets)
     with suppress(ValueError, RecursionError):
-        data = json.loads(text)
-        # Written out anew, a secret in a key has a spelling that we know.
-        masked = masker.text(json.dumps(masker.json(data)))
-        if masked != json.dumps(data):
-            return masked
+        # Written out anew, a secret has a spelling that we know, in a key too.
+        respelled = json.dumps(data := json.loads(text))
+        if masker.text(respelled) != respelled:
+            return masker.text(json.dumps(masker.json(data)))
     return masker.text(text)
 
 
