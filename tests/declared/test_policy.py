@@ -32,7 +32,7 @@ FAULTS = [
     (f"{SQL}{TEXT}sql: SELECT 1 ORDER BY :text DESC", "leaves the rows unsorted", "`choices`"),
     (f"{SQL}sql: SELECT 1 WHERE a = ?", "placeholder with `?`", "Write `:name`"),
     (f"{SQL}sql: SELECT 1\nmax_rows: 5", "unknown key", "result: {max_rows"),
-    (f"{GET}http: {{method: GET, url: 'https://example.com', headers: {{A: Bearer $TOKEN}}}}", "`$` in it", "${TOKEN}"),
+    (f"{GET}http: {{method: GET, url: 'https://example.com', headers: {{A: Bearer $TOKEN}}}}", "`$` in it", "${NAME}"),
     (f"{SQL}sql: SELECT $1", "placeholder `$1`", "Write `:name`"),
     (f"{SQL}sql: SELECT 'it's'", "never closes", "quote twice"),
     (f"{SQL}sql: '-- nothing'", "is empty", "one statement"),

@@ -1,7 +1,7 @@
 """Read the credentials of a server or of one of its roles. No fault quotes a value."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from leastwise.core.values import shorten
 from leastwise.policy import vocabulary
@@ -10,10 +10,33 @@ from leastwise.policy.reader import Reader
 from leastwise.policy.yaml_nodes import Node
 
 HEADER_VALUE = re.compile(r"[\t -~]*")
-HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_BARE_VARIABLE = re.compile(r"(?:^| )\$[A-Z][A-Z0-9_]{2,}$")
 _PROTOCOL_HEADER = re.compile(r"mcp-.*|content-.*|accept|connection|last-event-id|transfer-encoding")
 _SCOPE = re.compile(r"[!#-\[\]-~]+")
+
+
+def read_headers(read: Reader, node: Node | None, reserved: re.Pattern[str]) -> Iterator[tuple[str, str, Node]]:
+    """Each header's name in lower case, what a fault calls it, and its value."""
+    if node is not None and isinstance(node.value, str):
+        read.faults.add(node.line, "`headers` must be a mapping", "Write it like {Name: value}.")
+        return
+    seen = set()
+    for written, value in read.entries(node, "`headers`").items():
+        name, what = written.lower(), f"the header `{shorten(written)}`"
+        if not _HEADER_NAME.fullmatch(written):
+            read.faults.add(value.line, "this cannot name a header", "Write `Name: value`.")
+        elif reserved.fullmatch(name):
+            read.faults.add(value.line, f"{what} is the protocol's own", "Remove it: it is set for each request.")
+        elif name in seen:
+            read.faults.add(value.line, f"{what} is given twice", "Keep one: case does not count in its name.")
+        elif not HEADER_VALUE.fullmatch(value.written.strip()):
+            read.faults.add(value.line, f"{what} cannot be sent", "Write one line of ASCII.")
+        elif _BARE_VARIABLE.search(value.written):
+            read.faults.add(value.line, f"{what} would be sent with `$` in it", "Write a variable as `${NAME}`.")
+        seen.add(name)
+        yield name, what, value
 
 
 class CredentialReader:
@@ -41,23 +64,8 @@ class CredentialReader:
         return env
 
     def _headers(self, node: Node | None) -> dict[str, str]:
-        if node is not None and isinstance(node.value, str):
-            self._faults.add(node.line, "`headers` must be a mapping", "Write it like {Name: value}.")
-            return {}
-        headers: dict[str, str] = {}
-        for written, value in self._read.entries(node, "`headers`").items():
-            name, what = written.lower(), f"the header `{shorten(written)}`"
-            text = self._setting(value, what).strip()
-            if not HEADER_NAME.fullmatch(written):
-                self._faults.add(value.line, "this cannot name a header", "Write `Name: value`.")
-            elif _PROTOCOL_HEADER.fullmatch(name):
-                self._faults.add(value.line, f"{what} is the protocol's own", "Remove it: it is set for each request.")
-            elif name in headers:
-                self._faults.add(value.line, f"{what} is given twice", "Keep one: case does not count in its name.")
-            elif not HEADER_VALUE.fullmatch(text):
-                self._faults.add(value.line, f"{what} cannot be sent", "Write one line of ASCII.")
-            headers[name] = text
-        return headers
+        headers = read_headers(self._read, node, _PROTOCOL_HEADER)
+        return {name: self._setting(value, what).strip() for name, what, value in headers}
 
     def _login(self, keys: Mapping[str, Node], role: str | None, base: Login | None) -> Login | None:
         if "auth" not in keys:

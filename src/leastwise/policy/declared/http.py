@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from leastwise.core import limits
-from leastwise.core.values import JsonObject, shorten
+from leastwise.core.values import JsonObject
 from leastwise.policy import vocabulary
-from leastwise.policy.credential_reader import HEADER_NAME, HEADER_VALUE
+from leastwise.policy.credential_reader import HEADER_VALUE, read_headers
 from leastwise.policy.declared.parameters import Complaint, Declared, ParameterReader
 from leastwise.policy.declared.templates import Template, TemplateReader, texts_of
 from leastwise.policy.reader import Reader
@@ -17,7 +17,7 @@ from leastwise.policy.yaml_nodes import Node
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 
-_OWN_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "accept-encoding")
+_OWN_HEADER = re.compile("host|connection|content-length|transfer-encoding|accept-encoding")
 _ORIGIN = re.compile(r"(?:[A-Za-z]+://)?[^/]*")
 _EXAMPLE = 'Write it like {method: GET, url: "https://api.example.com/tickets/{id}"}.'
 
@@ -145,24 +145,8 @@ class HttpReader:
             self._faults.add(insecure.line, "`insecure` changes nothing for this `url`", hint)
 
     def _headers(self, node: Node | None) -> frozendict[str, Template]:
-        if node is not None and isinstance(node.value, str):  # The usual fault would quote it.
-            self._faults.add(node.line, "`headers` must be a mapping", "Write it like {Name: value}.")
-            return frozendict()
-        headers = {}
-        for written, value in self._read.entries(node, "`headers`").items():
-            name, what = written.lower(), f"the header `{shorten(written)}`"
-            if not HEADER_NAME.fullmatch(written):
-                self._faults.add(value.line, "this cannot name a header", "Write `Name: value`.")
-            elif name in _OWN_HEADERS:
-                self._faults.add(value.line, f"{what} is the protocol's own", "Remove it: it is set for each request.")
-            elif name in headers:
-                self._faults.add(value.line, f"{what} is given twice", "Keep one: case does not count in its name.")
-            elif not HEADER_VALUE.fullmatch(value.written):
-                self._faults.add(value.line, f"{what} cannot be sent", "Write one line of ASCII.")
-            elif bare := re.search(r"\$([A-Z][A-Z0-9_]{2,})\b", value.written):
-                self._faults.add(value.line, f"{what} would be sent with `$` in it", f"Write `${{{bare[1]}}}`.")
-            headers[name] = self._template(value, what)
-        return frozendict(headers)
+        headers = read_headers(self._read, node, _OWN_HEADER)
+        return frozendict({name: self._template(value, what) for name, what, value in headers})
 
     def _body(self, node: Node) -> Body:
         if self._templates.lacks_quotes(node):
