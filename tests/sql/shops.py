@@ -9,7 +9,7 @@ import psycopg
 from leastwise import Caller
 from leastwise.guard import databases, evidence, locking
 from leastwise.policy.load import read_policy
-from leastwise.policy.lockfile import read_lock
+from leastwise.policy.lockfile import read_lock_and_plans
 from leastwise.store.opening import database_for
 from leastwise.tools.background import Background
 from leastwise.tools.sql.postgres.planning import propose
@@ -112,9 +112,10 @@ class OnPostgres(Shop):
         """As `leastwise db plan` does it, without the second that a process takes to start."""
         policy, faults = read_policy(self.project.policy)
         faults.raise_if_any()
-        wants = databases.sources_of(policy, Background())["shop"].wants
+        lock, plans = read_lock_and_plans(policy.lock_path)
+        wants = databases.sources_of(policy, plans, Background())["shop"].wants
         proposal = propose("shop", wants, url=self.url, declared=[], admin=self.admin, role=None, strict=strict)
-        locking.save(policy, read_lock(policy.lock_path), [proposal.plan])
+        locking.save(policy, lock, [proposal.plan])
         return proposal
 
     def apply(self, script):

@@ -32,15 +32,8 @@ wait $server
 def _programs():
     """Debian keeps the server's programs off the PATH. Put another release's on it to test with that one."""
     found = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3]))
-    return (
-        Path(
-            need(
-                str(found[-1]) if found and not shutil.which("initdb") else "initdb", "install the `postgresql` package"
-            )
-        )
-        .resolve()
-        .parent
-    )
+    initdb = str(found[-1]) if found and not shutil.which("initdb") else "initdb"
+    return Path(need(initdb, "install the `postgresql` package")).resolve().parent
 
 
 def newer_programs():

@@ -10,7 +10,7 @@ from leastwise.guard import databases, locking
 from leastwise.policy.declared.needs import as_document
 from leastwise.policy.faults import suggest
 from leastwise.policy.load import read_policy
-from leastwise.policy.lockfile import read_lock, read_plans
+from leastwise.policy.lockfile import read_lock_and_plans, read_plans
 from leastwise.policy.model import Policy
 from leastwise.tools.background import Background
 from leastwise.tools.sql.failures import Unavailable
@@ -49,8 +49,9 @@ def run(options: Options) -> int:
         warn(f"cannot plan `{source.settings.name}`: {error}")
         return 1
     plan = proposal.plan
-    others = [it for it in read_plans(policy.lock_path) if (it.database, it.engine) != (plan.database, plan.engine)]
-    locking.save(policy, read_lock(policy.lock_path), [*others, plan])
+    lock, plans = read_lock_and_plans(policy.lock_path)
+    others = [it for it in plans if (it.database, it.engine) != (plan.database, plan.engine)]
+    locking.save(policy, lock, [*others, plan])
     whose = f"The role {proposal.role}" if proposal.role else "The authorizer"
     script = [f"-- {printable(f'{whose}, for {listing(source.wants.tools)}.')}", *proposal.script]
     if options.json:
@@ -64,7 +65,8 @@ def run(options: Options) -> int:
 
 
 def _chosen(policy: Policy, options: Options) -> Source:
-    sources = databases.sources_of(policy, Background())
+    plans = read_plans(policy.lock_path) if any(map(policy.sql_tools, policy.databases)) else []
+    sources = databases.sources_of(policy, plans, Background())
     if options.database is not None and options.database not in sources:
         raise UsageError(f"No `sql` tool uses a database `{options.database}`. {suggest(options.database, sources)}")
     if not sources:

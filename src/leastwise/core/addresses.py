@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from leastwise.core.bounds import TEXT, Listed
 from leastwise.core.world import Scope
 
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
 _FLAGS = re.ASCII | re.IGNORECASE
 _NAME = r"[a-z0-9_-]++(?:\.[a-z0-9_-]++)*+"
 _HOST = rf"{_NAME}|\[[0-9a-f:.]++\]"
-_PORTS = {"http": 80, "https": 443}
 _LAST_PORT = 65535
 
 # No space, after which a tool could find a second URL.
@@ -35,7 +36,7 @@ def _origin(found: re.Match[str] | None) -> Origin | None:
     if found is None:
         return None
     scheme = (found[1] or "https").lower()
-    port = int(found[3] or _PORTS[scheme])
+    port = int(found[3] or DEFAULT_PORTS[scheme])
     return Origin(scheme, found[2].lower(), port) if 0 < port <= _LAST_PORT else None
 
 

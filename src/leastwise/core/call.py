@@ -10,7 +10,18 @@ from leastwise.core.cutting import cut_reply
 from leastwise.core.judge import Refused, judge
 from leastwise.core.masking import MASK, describe, mask_arguments, mask_json, mask_text, secret_texts
 from leastwise.core.normalise import Invalid, normalise
-from leastwise.core.outcomes import Abandoned, Code, Decision, Reply, Result, Status, Stop, ToolError, text_block
+from leastwise.core.outcomes import (
+    FAILED,
+    Abandoned,
+    Code,
+    Decision,
+    Reply,
+    Result,
+    Status,
+    Stop,
+    ToolError,
+    text_block,
+)
 from leastwise.core.party import UNKNOWN_TOOL, Party
 from leastwise.core.selectors import Selector
 from leastwise.core.shapes import ANYTHING
@@ -19,7 +30,6 @@ from leastwise.core.values import JsonObject, shorten
 from leastwise.core.world import RAN_WELL, Entry, Run, Steps, Use
 
 _UNCHECKED = "The call could not be checked, so it did not run. Try again later."
-_FAILED = "The tool failed. The details went to its operator."
 _LOST = "The tool did not answer, so it may or may not have acted. Find out before you repeat the call."
 
 _CAUSE_LENGTH = 2000
@@ -147,7 +157,7 @@ def _failure(error: Exception) -> tuple[Code, str, str]:
         return "tool_failed", str(error), f"ToolError: {error}"
     if isinstance(error, TimeoutError | ConnectionError):
         return "outcome_unknown", _LOST, describe(error)
-    return "tool_failed", _FAILED, describe(error)
+    return "tool_failed", FAILED, describe(error)
 
 
 def _masked(reply: Reply, hidden: list[str]) -> Reply:

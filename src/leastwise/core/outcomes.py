@@ -22,6 +22,10 @@ type Code = Literal[
     "outcome_unknown",
 ]
 
+FAILED = "The tool failed. The details went to its operator."
+SERVER_DOWN = "The tool's server is not available, so the call did not run."
+AWAITS_REVIEW = "This tool is withheld until its operator has reviewed it, so the call did not run."
+
 
 @dataclass(slots=True)
 class Decision:

@@ -76,6 +76,11 @@ class Run:
     route: Route | None = None
     """What allowed it, for a tool that can spare itself what would be cut. A loader has none."""
 
+    @property
+    def needs_structure(self) -> bool:
+        """Whether the result is read as data: as a loader's record, or to be cut by its rows or fields."""
+        return self.route is None or any(cut.needs_structure for cut in self.route.cuts)
+
 
 @dataclass(slots=True)
 class Use:

@@ -2,17 +2,17 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from leastwise.core.values import listing, printable
 from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
-from leastwise.policy.lockfile import read_plans
 from leastwise.policy.model import Policy
+from leastwise.policy.plans import Plan
 from leastwise.tools.background import Background
 from leastwise.tools.sql.failures import Unavailable
-from leastwise.tools.sql.review import Finding, Wants
+from leastwise.tools.sql.review import Finding, Review, Wants
 from leastwise.tools.sql.source import Source
 
 logger = logging.getLogger("leastwise")
@@ -22,10 +22,9 @@ HOW_TO_PLAN = "`leastwise db plan --admin URL` prints the SQL for a role that ha
 _FINDINGS_SHOWN = 3
 
 
-def sources_of(policy: Policy, background: Background) -> dict[str, Source]:
+def sources_of(policy: Policy, plans: Sequence[Plan], background: Background) -> dict[str, Source]:
     """Those that a tool uses. Nothing is opened yet."""
     names = [name for name in sorted(policy.databases) if policy.sql_tools(name)]
-    plans = read_plans(policy.lock_path) if names else []
     return {name: Source(policy, name, plans, background) for name in names}
 
 
@@ -53,19 +52,19 @@ def refuse_excess(sources: Iterable[Source], faults: Faults) -> None:
         if excess := review.excess:
             problems = "; ".join(finding.problem for finding in excess[:_FINDINGS_SHOWN])
             more = f"; and {len(excess) - _FINDINGS_SHOWN} more" * (len(excess) > _FINDINGS_SHOWN)
-            faults.add(
-                line, f"{_headline(name, excess, source.wants)}: {problems}{more}", _remedy(excess, source.wants)
-            )
-        for finding in review.findings if not review.excess else ():
+            headline = _headline(name, review, source.wants)
+            faults.add(line, f"{headline}: {problems}{more}", _remedy(excess, source.wants))
+            continue
+        for finding in review.findings:
             if finding.severity == "fault":
                 logger.warning("In the database `%s`, %s.", name, printable(finding.problem))
     faults.raise_if_any()
 
 
-def _headline(name: str, excess: list[Finding], wants: Wants) -> str:
+def _headline(name: str, review: Review, wants: Wants) -> str:
     if wants.unknown:
         return f"{unplanned(wants)}, so nothing accounts for what the login of `{name}` holds"
-    if all(finding.problem.endswith("since the plan") for finding in excess):
+    if set(review.excess) <= set(wants.changes(review.structure, review.release)):
         return f"the database `{name}` is not as it was planned"
     return f"the login of `{name}` can reach more than its tools need"
 

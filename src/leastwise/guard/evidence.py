@@ -20,7 +20,7 @@ from leastwise.policy.disk import Disk
 from leastwise.policy.faults import Faults
 from leastwise.policy.fit import fit
 from leastwise.policy.holdings import Holdings
-from leastwise.policy.lockfile import Lock, differing_fields, read_lock
+from leastwise.policy.lockfile import Lock, differing_fields, read_lock_and_plans
 from leastwise.policy.model import FromHost, OnServer, Policy
 from leastwise.store.database import Database
 from leastwise.tools.background import Background
@@ -79,11 +79,11 @@ class Evidence:
 
 
 def gather(policy: Policy, code: Mapping[str, Code], faults: Faults, state: Database, *, strict: bool) -> Evidence:
-    lock = read_lock(policy.lock_path)
+    lock, plans = read_lock_and_plans(policy.lock_path)
     definitions = fit(policy, sources.definitions(policy, lock, code), faults)
     faults.raise_if_any()
     sections = [_own(policy, lock, code), *_servers(policy, lock, state)]
-    sections += map(_database, databases.sources_of(policy, Background()).values())
+    sections += map(_database, databases.sources_of(policy, plans, Background()).values())
     return Evidence(policy, sections, list(_shown(policy, definitions)), strict)
 
 
@@ -146,9 +146,16 @@ def _database(source: Source) -> Section:
         review = source.engine.review(probing=True)
     except Unavailable as error:
         return Section("database", name, {}, [Finding("fault", f"it could not be checked: {error}")])
-    seen = {"url": source.engine.name, "release": review.release, "login": review.login}
-    seen_too = {"grants": review.grants, "structure": review.structure, "probes": review.probes}
-    section = Section("database", name, {**seen, "needs": as_document(review.needs), **seen_too}, review.findings)
+    seen = {
+        "url": source.engine.name,
+        "release": review.release,
+        "login": review.login,
+        "needs": as_document(review.needs),
+        "grants": review.grants,
+        "structure": review.structure,
+        "probes": review.probes,
+    }
+    section = Section("database", name, seen, review.findings)
     if source.wants.unknown and not source.file and section.fails(strict=False):
         hint = f"{databases.HOW_TO_PLAN} Do that first: it may need some of what is listed here."
         section.findings.insert(0, Finding("fault", databases.unplanned(source.wants), hint=hint))

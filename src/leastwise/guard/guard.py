@@ -29,7 +29,7 @@ from leastwise.policy.faults import Faults
 from leastwise.policy.fit import fit
 from leastwise.policy.holdings import Holdings
 from leastwise.policy.load import read_policy
-from leastwise.policy.lockfile import read_lock
+from leastwise.policy.lockfile import Lock, read_lock, read_lock_and_plans
 from leastwise.policy.model import Policy
 from leastwise.store.audit import Audit
 from leastwise.store.database import Database
@@ -149,15 +149,15 @@ class Guard:
             for name, server in policy.servers.items()
         }
         reserved = [policy.path, policy.lock_path, default_folder(policy.folder), *self.database.files()]
-        opened = databases.sources_of(policy, self.background)
+        lock, plans = read_lock_and_plans(policy.lock_path)
+        opened = databases.sources_of(policy, plans, self.background)
         databases.check_apart(opened.values(), Disk(policy.folder, reserved), faults)
         files = Disk(policy.folder, [*reserved, *databases.files_of(opened.values())])
         wiring = Wiring(policy, code, self._loaders, upstreams, opened, files, self.background)
-        self._assemble(wiring, Announcer(listeners, self.background), faults)
+        self._assemble(wiring, lock, Announcer(listeners, self.background), faults)
 
-    def _assemble(self, wiring: Wiring, announcer: Announcer, faults: Faults) -> None:
+    def _assemble(self, wiring: Wiring, lock: Lock, announcer: Announcer, faults: Faults) -> None:
         policy, audit = wiring.policy, self._owned.audit
-        lock = read_lock(policy.lock_path)
         fitted = fit(policy, sources.definitions(policy, lock, wiring.code), faults)
         faults.raise_if_any()
         definitions = dict.fromkeys(policy.tools, _UNLOCKED) | fitted
@@ -237,7 +237,7 @@ class Guard:
             locked = locking.lock(wiring.policy, wiring.code, Faults(str(self._file)), self.database)
             for upstream in wiring.upstreams.values():
                 upstream.ask_again()
-            self._assemble(wiring, announcer, Faults(str(self._file)))
+            self._assemble(wiring, read_lock(wiring.policy.lock_path), announcer, Faults(str(self._file)))
         return locked
 
     def close(self) -> None:

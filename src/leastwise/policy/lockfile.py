@@ -19,15 +19,15 @@ type Lock = Mapping[Backend, JsonObject]
 
 
 def read_lock(path: Path, *, replacing: bool = False) -> Lock:
-    """What is locked. With no lock, nothing is; nor with a damaged one that is about to be replaced."""
-    return _read(path, replacing)[0]
+    return read_lock_and_plans(path, replacing=replacing)[0]
 
 
 def read_plans(path: Path, *, replacing: bool = False) -> list[Plan]:
-    return _read(path, replacing)[1]
+    return read_lock_and_plans(path, replacing=replacing)[1]
 
 
-def _read(path: Path, replacing: bool) -> tuple[Lock, list[Plan]]:
+def read_lock_and_plans(path: Path, *, replacing: bool = False) -> tuple[Lock, list[Plan]]:
+    """What is locked. With no lock, nothing is; nor with a damaged one that is about to be replaced."""
     faults = Faults(str(path))
     try:
         document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)

@@ -10,7 +10,7 @@ from leastwise.policy.model import Credentials, PolicyTool, RecordKind, Role, Se
 from leastwise.policy.reader import Reader
 from leastwise.policy.server_use import server_tools_used
 from leastwise.policy.settings import VARIABLE, read_setting
-from leastwise.policy.urls import is_exposed, url_problem
+from leastwise.policy.urls import check_url
 from leastwise.policy.yaml_nodes import Node
 
 CALLER_VARIABLE = "LEASTWISE_CALLER"
@@ -58,7 +58,7 @@ class _ServerReader:
         by_role = {role: credentials.laid_over(own, self._role_keys(role), role) for role in self.roles}
         pool = read.mapping(keys.get("pool"), "`pool`", vocabulary.POOL)
         idle = read.duration(pool.get("idle"), "`idle`")
-        command, url = self._command(), self._url(insecure) if self._is_remote else None
+        command, url = self._command(), self._url() if self._is_remote else None
         return Server(
             name=self._name,
             command=command,
@@ -103,18 +103,14 @@ class _ServerReader:
             return ()
         return tuple(self._setting(item, "an item of `command`") for item in self._read.items(command, "`command`"))
 
-    def _url(self, insecure: bool) -> str:
+    def _url(self) -> str:
         node = self._keys["url"]
         url = read_setting(self._read, node, "`url`", self._variables)
         # With a variable in it, it is checked when the server is first needed.
         if url is None or VARIABLE.search(url):
             return url or ""
-        if problem := url_problem(url, insecure=insecure):
-            hint = "Write it like https://example.com/mcp. For plain http on a private network, add `insecure: true`."
-            self._read.faults.add(node.line, f"the `url` of `{self._name}` {problem}", hint)
-        elif insecure and not is_exposed(url):
-            hint = "Remove it. It only allows plain http beyond loopback, and never turns off certificate checks."
-            self._read.faults.add(self._keys["insecure"].line, "`insecure` changes nothing for this `url`", hint)
+        what, insecure = f"the `url` of `{self._name}`", self._keys.get("insecure")
+        check_url(self._read.faults, url, node.line, insecure, what=what, example="https://example.com/mcp")
         return url
 
     def _knows_caller(self, shared: bool) -> bool:

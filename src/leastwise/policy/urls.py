@@ -4,6 +4,20 @@ import ipaddress
 import re
 from urllib.parse import urlsplit
 
+from leastwise.policy.faults import Faults
+from leastwise.policy.yaml_nodes import Node
+
+
+def check_url(faults: Faults, url: str, line: int, insecure: Node | None, *, what: str, example: str) -> None:
+    """For one that the policy writes out, with the `insecure` that stands beside it."""
+    allows_plain = insecure is not None and insecure.value is True
+    if problem := url_problem(url, insecure=allows_plain):
+        hint = f"Write it like {example}. For plain http on a private network, add `insecure: true`."
+        faults.add(line, f"{what} {problem}", hint)
+    elif insecure is not None and allows_plain and not is_exposed(url):
+        hint = "Remove it. It only allows plain http beyond loopback, and never turns off certificate checks."
+        faults.add(insecure.line, "`insecure` changes nothing for this `url`", hint)
+
 
 def url_problem(url: str, *, insecure: bool) -> str | None:
     """The end of a sentence that says what is wrong with it."""

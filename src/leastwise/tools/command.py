@@ -51,8 +51,7 @@ class CommandTool:
         except TimeoutError:
             raise too_slow(self._timeout) from None
         # A record, or a result that is cut by its structure, is the JSON on standard output alone.
-        is_data = request.route is None or any(cut.needs_structure for cut in request.route.cuts)
-        shown = [output, errors] if command.show_stderr and errors and not is_data else [output]
+        shown = [output, errors] if command.show_stderr and errors and not request.needs_structure else [output]
         secrets = launch.secrets if request.route else []
         texts = [mask_output(part[: limits.OUTPUT_BYTES].decode(errors="replace"), secrets) for part in shown]
         notice = None

@@ -50,7 +50,7 @@ class Launch:
         url = None if server.url is None else expanded(server.url)
         if url is not None and (problem := url_problem(url, insecure=server.insecure)):
             raise ValueError(f"its `url` {problem}")
-        headers = {name: _header(name, value) for name, value in credentials.headers.items()}
+        headers = {name: header_value(name, filled_in(value)) for name, value in credentials.headers.items()}
         secrets = lines_of([secret for value in headers.values() for secret in secrets_in_header(value)])
         return replace(launch, url=url, headers=headers, secrets=launch.secrets + secrets)
 
@@ -71,8 +71,8 @@ def _digest_of(tenant_and_id: tuple[str | None, str | None]) -> str:
     return hashlib.sha256(json.dumps(tenant_and_id).encode()).hexdigest()[:32]
 
 
-def _header(name: str, setting: str) -> str:
-    value = filled_in(setting).strip()
+def header_value(name: str, text: str) -> str:
+    value = text.strip()
     if not HEADER_VALUE.fullmatch(value):
         raise ValueError(f"its header `{name}` is not one line of ASCII")
     return value

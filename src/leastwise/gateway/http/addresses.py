@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from leastwise.core.addresses import DEFAULT_PORTS
+
 PATH = "/mcp"
 METADATA_PATH = "/.well-known/oauth-protected-resource"
 
 _LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1|\[::1\])(?::[0-9]{1,5})?")
-_DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def host_and_port(text: str) -> tuple[str, int]:
@@ -22,11 +23,11 @@ def host_and_port(text: str) -> tuple[str, int]:
 def origin_of(url: str) -> str:
     """As a browser would write it."""
     parts = urlsplit(url)
-    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname or not re.fullmatch(r"[^@*\"\\?#]+", url):
+    if parts.scheme not in DEFAULT_PORTS or not parts.hostname or not re.fullmatch(r"[^@*\"\\?#]+", url):
         raise ValueError(f"Write a plain http or https URL, as in https://mcp.example.com: got `{url}`")
     if not re.fullmatch("[!-~]+", url):
         raise ValueError(f"Write the URL in ASCII, with no spaces: got `{url}`")
-    port = "" if parts.port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{parts.port}"
+    port = "" if parts.port in (None, DEFAULT_PORTS[parts.scheme]) else f":{parts.port}"
     return f"{parts.scheme}://{bracketed(parts.hostname)}{port}"
 
 
@@ -55,7 +56,7 @@ class Addresses:
         self.foreign_origins = sorted(map(origin_of, origins))
         self._origins = {*own, *self.foreign_origins}
         self._hosts = {urlsplit(origin).netloc for origin in own}
-        self._hosts |= {f"{it.netloc}:{_DEFAULT_PORTS[it.scheme]}" for it in map(urlsplit, own) if it.port is None}
+        self._hosts |= {f"{it.netloc}:{DEFAULT_PORTS[it.scheme]}" for it in map(urlsplit, own) if it.port is None}
 
     def has_host(self, host: str) -> bool:
         # Any port, since a container's or a tunnel's is not the one that we listen on.
@@ -63,5 +64,5 @@ class Addresses:
 
     def lets_in(self, origin: str, host: str) -> bool:
         scheme, _, place = origin.lower().partition("://")
-        is_own_page = scheme in _DEFAULT_PORTS and place == host.lower() and _LOOPBACK.fullmatch(place) is not None
+        is_own_page = scheme in DEFAULT_PORTS and place == host.lower() and _LOOPBACK.fullmatch(place) is not None
         return is_own_page or origin.lower() in self._origins

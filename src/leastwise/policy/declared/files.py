@@ -88,9 +88,12 @@ def read_files(read: Reader, node: Node, own: Layer, effect: str) -> Files | Non
     return Files(frozendict(), {"type": "object", "properties": properties, "required": required}, name)
 
 
+def on_path(constraints: Iterable[Constraint]) -> list[Constraint]:
+    return [constraint for constraint in constraints if constraint.selector == ("path",)]
+
+
 def folders_in(constraints: Iterable[Constraint]) -> list[Under]:
-    on_path = (constraint for constraint in constraints if constraint.selector == ("path",))
-    return [bound for constraint in on_path for bound in constraint.bounds if isinstance(bound, Under)]
+    return [bound for constraint in on_path(constraints) for bound in constraint.bounds if isinstance(bound, Under)]
 
 
 def admitting_folders(layer: Layer) -> Layer:

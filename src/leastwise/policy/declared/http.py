@@ -12,7 +12,7 @@ from leastwise.policy.declared.parameters import Complaint, Declared, ParameterR
 from leastwise.policy.declared.templates import Template, TemplateReader, texts_of
 from leastwise.policy.reader import Reader
 from leastwise.policy.settings import VARIABLE
-from leastwise.policy.urls import is_exposed, url_problem
+from leastwise.policy.urls import check_url
 from leastwise.policy.yaml_nodes import Node
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
@@ -130,19 +130,10 @@ class HttpReader:
         )
 
     def _check_origin(self, url: str, base: str, line: int, insecure: Node | None) -> None:
-        allows_plain = insecure is not None and insecure.value is True
-        hint = (
-            "Write it like https://example.com/items/{id}. For plain http on a private network, add `insecure: true`."
-        )
         if not re.fullmatch('[!"$-~]+', url):
             self._faults.add(line, "the `url` holds a space, a `#` or a letter beyond ASCII", "Percent-encode it.")
-        elif VARIABLE.search(base):
-            return  # It is checked when the tool is first needed.
-        elif problem := url_problem(base, insecure=allows_plain):
-            self._faults.add(line, f"the `url` {problem}", hint)
-        elif insecure is not None and allows_plain and not is_exposed(base):
-            hint = "Remove it. It only allows plain http beyond loopback, and never turns off certificate checks."
-            self._faults.add(insecure.line, "`insecure` changes nothing for this `url`", hint)
+        elif not VARIABLE.search(base):  # With a variable in it, it is checked when the tool is first needed.
+            check_url(self._faults, base, line, insecure, what="the `url`", example="https://example.com/items/{id}")
 
     def _headers(self, node: Node | None) -> frozendict[str, Template]:
         headers = read_headers(self._read, node, _OWN_HEADER)

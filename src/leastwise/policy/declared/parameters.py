@@ -62,7 +62,6 @@ class ParameterReader:
         self._read = read
         self._tool = tool
         self._alternatives = [node.value for node in read.alternatives(args)] if args else []
-        self._missed: set[str] = set()
         self._used: set[str] = set()
         names = dict.fromkeys(name for rules in self._alternatives for name in rules if "." not in name)
         described = {name: self._described(name) for name in names}
@@ -77,7 +76,6 @@ class ParameterReader:
         """The parameter that a slot names."""
         self._used.add(name)
         if name not in self.parameters:
-            self._missed.add(name)
             near = suggest(name, self.parameters.keys() - self._used, "")
             hint = near if near.startswith("Did") else f"Declare it under `args`, as in `{name}: {{type: string}}`."
             self._read.faults.add(
@@ -87,7 +85,9 @@ class ParameterReader:
 
     def check_all_are_used(self, spelling: str, more: str = "") -> None:
         """`spelling` is how a slot is written, with `NAME` for its name."""
-        for name in () if self._missed else self.parameters.keys() - self._used:
+        if not self._used <= self.parameters.keys():
+            return  # The slot that is already at fault may be a misspelling of the unused one.
+        for name in self.parameters.keys() - self._used:
             hint = f"Write `{spelling.replace('NAME', name)}` where its value belongs, or remove it. {more}".strip()
             self._read.faults.add(self.parameters[name].line, f"`{self._tool}` never uses `{name}`", hint)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from leastwise.core.outcomes import Reply, ToolError, text_block
 from leastwise.core.world import Files, Run, Scope
-from leastwise.policy.declared.files import folders_in
+from leastwise.policy.declared.files import folders_in, on_path
 from leastwise.tools.deadline import Deadline
 from leastwise.tools.files import text
 from leastwise.tools.files.walk import Walk
@@ -54,13 +54,13 @@ class FilesTool:
         arguments, route = request.arguments, request.route
         assert route is not None
         bounds, scope = folders_in(route.constraints), Scope(request.caller, self._files, {}, request.role)
-        on_path = [constraint for constraint in route.constraints if constraint.selector == ("path",)]
+        constraints = on_path(route.constraints)
 
         def admits(path: str, is_folder: bool) -> bool:
             # A pattern such as `.*\.md` is about files, and must not hide the folders that they are in.
             if is_folder:
                 return not any(bound.check(path, scope) for bound in bounds)
-            return not any(constraint.miss({"path": path}, scope) for constraint in on_path)
+            return not any(constraint.miss({"path": path}, scope) for constraint in constraints)
 
         walk = Walk(self._folder, self._files, admits, deadline)
         if self._operation == "list":

@@ -13,7 +13,8 @@ import httpcore2
 import httpx2
 
 from leastwise.core import limits
-from leastwise.core.outcomes import Stop, withheld
+from leastwise.core.addresses import DEFAULT_PORTS
+from leastwise.core.outcomes import SERVER_DOWN, Stop, withheld
 from leastwise.tools.http.network import KEEP_ALIVE_SECONDS, Network, trusted_certificates
 from leastwise.tools.http.request import Request
 
@@ -21,7 +22,6 @@ _MOST_CONNECTIONS = 100
 _REDIRECTS = (301, 302, 303, 307, 308)
 _SENT_AGAIN = (307, 308)
 _SEE_OTHER = 303
-_PORTS = {"http": 80, "https": 443}
 
 
 class Client:
@@ -52,9 +52,7 @@ class Client:
                 cause = f"the request to {urlsplit(request.url).netloc} failed: {str(error) or type(error).__name__}"
                 if hop or not isinstance(error, httpcore2.ConnectError | httpcore2.ConnectTimeout):
                     raise ConnectionError(cause) from None
-                raise Stop(
-                    "tool_failed", "The tool's server is not available, so the call did not run.", cause
-                ) from None
+                raise Stop("tool_failed", SERVER_DOWN, cause) from None
             if response.status_code not in _REDIRECTS or "location" not in response.headers:
                 return response
             request = _redirected(request, response)
@@ -120,4 +118,4 @@ def _redirected(request: Request, response: httpx2.Response) -> Request:
 
 def _origin(url: str) -> tuple[object, ...]:
     parts = urlsplit(url)
-    return parts.scheme, parts.hostname, parts.port or _PORTS.get(parts.scheme), parts.username
+    return parts.scheme, parts.hostname, parts.port or DEFAULT_PORTS.get(parts.scheme), parts.username

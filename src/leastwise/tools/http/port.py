@@ -68,7 +68,7 @@ def _reply(response: httpx2.Response, text: str, request: Run) -> Reply:
         raise ConnectionError(status)
     if code in _FOR_THE_MODEL:
         # An error's body cannot be cut to the fields that a rule allows.
-        if request.route is None or any(cut.needs_structure for cut in request.route.cuts) or not text.strip():
+        if request.needs_structure or not text.strip():
             raise ToolError(status)
         return Reply([text_block(f"{status}\n{shorten(text, _ERROR_LENGTH)}")], is_error=True)
     if not response.is_success:

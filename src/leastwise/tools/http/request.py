@@ -8,13 +8,12 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from leastwise.core.values import MISSING, JsonObject, to_json
-from leastwise.policy.credential_reader import HEADER_VALUE
 from leastwise.policy.declared.http import Body, Http
 from leastwise.policy.declared.parameters import Parameter
 from leastwise.policy.declared.templates import Template
 from leastwise.policy.settings import VARIABLE
 from leastwise.policy.urls import url_problem
-from leastwise.tools.launch import filled_in, lines_of, require_set, secrets_in_header
+from leastwise.tools.launch import filled_in, header_value, lines_of, require_set, secrets_in_header
 
 _CREDENTIAL_NAME = re.compile(r"(?:(?:.*[-_])?(?:api[-_]?key|token|secret|password|authorization)|key|cookie)=?", re.I)
 _encoded = partial(quote, safe="")
@@ -34,9 +33,9 @@ def request_for(http: Http, arguments: JsonObject) -> Request:
     url = _url(http, arguments)
     if problem := url_problem(url, insecure=http.insecure) or ("has a `#` in it" * ("#" in url)):
         raise ValueError(f"its `url` {problem}")
-    headers = {name: it.strip() for name, value in http.headers.items() for it in value.texts(arguments, filled_in)}
-    if bad := next((name for name, value in headers.items() if not HEADER_VALUE.fullmatch(value)), None):
-        raise ValueError(f"its header `{bad}` is not one line of ASCII")
+    headers = {
+        name: header_value(name, it) for name, value in http.headers.items() for it in value.texts(arguments, filled_in)
+    }
     body, described = _body(http, arguments)
     return Request(http.method, url, {"user-agent": "leastwise", "accept": "*/*", **described, **headers}, body)
 

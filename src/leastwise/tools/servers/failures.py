@@ -1,6 +1,6 @@
 """The ways in which a server lets a call down. `TimeoutError` and `ConnectionError` mean that it may have run."""
 
-from leastwise.core.outcomes import Stop
+from leastwise.core.outcomes import AWAITS_REVIEW, SERVER_DOWN, Stop
 
 
 class ServerError(Exception):
@@ -19,8 +19,7 @@ class NotDelivered(ServerError):
 
 class ServerDown(Stop):
     def __init__(self, server: str, reason: str) -> None:
-        text = "The tool's server is not available, so the call did not run."
-        super().__init__("tool_failed", text, f"the server `{server}` is not available: {reason}")
+        super().__init__("tool_failed", SERVER_DOWN, f"the server `{server}` is not available: {reason}")
 
 
 class PoolFull(Stop):
@@ -32,5 +31,4 @@ class PoolFull(Stop):
 
 class Withheld(Stop):
     def __init__(self, reason: str) -> None:
-        text = "This tool is withheld until its operator has reviewed it, so the call did not run."
-        super().__init__("tool_changed", text, f"the tool {reason}: review it, then run `leastwise lock`")
+        super().__init__("tool_changed", AWAITS_REVIEW, f"the tool {reason}: review it, then run `leastwise lock`")

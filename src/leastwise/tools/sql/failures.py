@@ -1,11 +1,10 @@
 """The ways in which a database lets a call down. Its own words go to the operator, never to the model."""
 
-from leastwise.core.outcomes import Stop
+from leastwise.core.outcomes import AWAITS_REVIEW, Stop
 
 BAD_VALUE = "The database could not use one of the values: check their form and size."
 BROKEN_RULE = "The database refused the change, since it would break a rule on the data, such as a duplicate."
 CONFLICT = "The call clashed with another one. Try it again."
-FAILED = "The tool failed. The details went to its operator."
 
 
 class Unavailable(Exception):
@@ -20,9 +19,8 @@ class DatabaseDown(Stop):
 
 class Overprivileged(Stop):
     def __init__(self, database: str, problem: str) -> None:
-        text = "This tool is withheld until its operator has reviewed it, so the call did not run."
         cause = f"the database `{database}` is withheld, since {problem}: run `leastwise verify`"
-        super().__init__("check_failed", text, cause)
+        super().__init__("check_failed", AWAITS_REVIEW, cause)
 
 
 class RolledBack(Stop):

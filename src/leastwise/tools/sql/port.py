@@ -1,10 +1,10 @@
 """The port of a `sql` tool."""
 
-from leastwise.core.outcomes import Reply
+from leastwise.core.outcomes import FAILED, Reply
 from leastwise.core.world import Run
 from leastwise.policy.declared.sql import Sql
 from leastwise.tools.sql.engine import Job
-from leastwise.tools.sql.failures import FAILED, RolledBack
+from leastwise.tools.sql.failures import RolledBack
 from leastwise.tools.sql.rows import Rows
 from leastwise.tools.sql.source import Source
 

@@ -61,11 +61,13 @@ class Wants:
 
     def changes(self, structure: Mapping[str, str], release: str) -> Iterator[Finding]:
         """Whatever is new or different behind the planned tools may reach further than a person reviewed."""
+        if self.plan is None:
+            return
         hint = "If that was meant, run `leastwise db plan` again and review the lock."
-        if self.plan is not None and self.plan.release != release:
+        if self.plan.release != release:
             hint += f" The plan was made on release {self.plan.release}, which may spell it differently."
-        for name, digest in sorted(structure.items()) if self.plan else ():
-            before = self.plan.structure.get(name) if self.plan else None
+        for name, digest in sorted(structure.items()):
+            before = self.plan.structure.get(name)
             if digest == before or before == OFF:
                 continue
             state = "is new" if before is None else "was turned off" if digest == OFF else "has changed"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from leastwise.core.outcomes import Stop
+from leastwise.core.outcomes import FAILED, Stop
 from leastwise.policy.declared.sql import DatabaseSettings
 from leastwise.policy.postgres_url import PostgresUrl
 from leastwise.tools.background import Background
@@ -42,7 +42,7 @@ class Postgres:
         background: Background,
         on_loss: Callable[[], None],
     ) -> None:
-        """`declared` is the URL of every database in the policy. Raises Unavailable."""
+        """`declared` is the URL of every database that a tool uses. Raises Unavailable."""
         if sys.platform == "win32":
             raise Unavailable("`sql` tools on PostgreSQL do not run on Windows")
         self._url = read_url(url, "its")
@@ -95,7 +95,7 @@ class Postgres:
                 raise too_slow(job.seconds) from None
             raise
         except Unfit as error:
-            raise RolledBack(failures.FAILED, f"the result cannot be used: {error}", writes=job.sql.writes) from None
+            raise RolledBack(FAILED, f"the result cannot be used: {error}", writes=job.sql.writes) from None
         finally:
             if link is not None and link.is_ready:
                 pool.give_back(link)
@@ -123,7 +123,7 @@ class Postgres:
 def _failure(refusal: Refused, job: Job, query: Query) -> Stop | TimeoutError:
     if refusal.state == _CANCELLED:
         return TimeoutError(str(refusal))
-    text = _WORDS.get(refusal.state[:2], failures.FAILED)
+    text = _WORDS.get(refusal.state[:2], FAILED)
     hint = ": if a function or trigger needs that, add it to `needs` and plan again" * (
         refusal.source == "aclcheck_error"
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from leastwise.policy.declared.needs import EVERY_COLUMN, Need, as_document
+from leastwise.policy.declared.needs import BY_COLUMN, EVERY_COLUMN, Need, as_document
 from leastwise.tools.sql.probes import quoted
 
 _WORDS = {
@@ -14,7 +14,7 @@ _WORDS = {
     "schemas": ("USAGE", "SCHEMA"),
 }
 _KINDS = {words: kind for kind, words in _WORDS.items()} | {
-    (kind.upper(), holder): kind for kind in ("select", "insert", "update") for holder in ("TABLE", "SEQUENCE")
+    (kind.upper(), holder): kind for kind in BY_COLUMN for holder in ("TABLE", "SEQUENCE")
 }
 
 

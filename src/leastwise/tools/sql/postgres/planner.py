@@ -14,7 +14,7 @@ from leastwise.tools.sql.postgres import trials
 from leastwise.tools.sql.postgres.catalog import Catalog
 from leastwise.tools.sql.postgres.link import Refused
 from leastwise.tools.sql.postgres.scratch import MUST_GRANT, Scratch, Trial
-from leastwise.tools.sql.postgres.statements import Query
+from leastwise.tools.sql.postgres.statements import Query, queries_of
 from leastwise.tools.sql.postgres.triggers import needs_of_triggers
 from leastwise.tools.sql.review import CannotRun
 
@@ -61,13 +61,13 @@ class Planner:
         found: dict[str, Planned | CannotRun] = {}
         for name, sql in tools.items():
             try:
-                found[name] = self._planned(sql, _queries(name, sql))
+                found[name] = self._planned(sql, queries_of(name, sql))
             except CannotRun as error:
                 found[name] = error
         for name, own in found.items():
             if isinstance(own, Planned) and own.needs and not own.runs_code:
                 others = [it.needs for it in found.values() if isinstance(it, Planned) and it is not own]
-                explain = self._scratch.trial(partial(self._explain, _queries(name, tools[name])))
+                explain = self._scratch.trial(partial(self._explain, queries_of(name, tools[name])))
                 found[name] = own._replace(needs=_sharing(explain, own.needs, frozenset().union(*others)))
         return found
 
@@ -133,10 +133,6 @@ def _sharing(explain: Trial, own: frozenset[Need], others: frozenset[Need]) -> f
         if same and explain(swapped := own - {need} | {same[0]}) is None:
             own = swapped
     return own
-
-
-def _queries(name: str, sql: Sql) -> list[Query]:
-    return [Query(name, sql, statement) for statement in dict.fromkeys(sql.statements.values())]
 
 
 def _in_words(refusal: Refused, query: Query, sql: Sql) -> str:

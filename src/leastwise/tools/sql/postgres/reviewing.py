@@ -10,7 +10,7 @@ from leastwise.tools.sql.postgres.catalog import Catalog, Power
 from leastwise.tools.sql.postgres.comparing import Comparison
 from leastwise.tools.sql.postgres.grants import Grant
 from leastwise.tools.sql.postgres.link import Refused
-from leastwise.tools.sql.postgres.statements import Query
+from leastwise.tools.sql.postgres.statements import queries_of
 from leastwise.tools.sql.review import Finding, Review, Wants
 
 WAY_ROUND = "the way round "
@@ -60,7 +60,7 @@ def _advice(catalog: Catalog, review: Review, unpinned: list[str]) -> Iterator[F
 
 def _tools_that_cannot_run(catalog: Catalog, wants: Wants) -> Iterator[Finding]:
     for name, sql in wants.tools.items():
-        for query in (Query(name, sql, statement) for statement in sql.statements.values()):
+        for query in queries_of(name, sql):
             try:
                 with catalog.connection.transaction(force_rollback=True):
                     catalog.connection.execute(trials.HARMLESSLY)

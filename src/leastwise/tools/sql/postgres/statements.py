@@ -72,3 +72,7 @@ def _text(value: object, parameter: Parameter) -> str:
         return value if type(value) is str else to_json(value)
     items = (_text(item, parameter).replace("\\", "\\\\").replace('"', '\\"') for item in value)
     return "{" + ",".join(f'"{item}"' for item in items) + "}"
+
+
+def queries_of(tool: str, sql: Sql) -> list[Query]:
+    return [Query(tool, sql, statement) for statement in dict.fromkeys(sql.statements.values())]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from leastwise.core.outcomes import FAILED
 from leastwise.policy.declared.needs import Need, as_document
 from leastwise.policy.declared.sql import DatabaseSettings
 from leastwise.tools.callee import too_slow
@@ -91,7 +92,7 @@ class Sqlite:
                 raise too_slow(job.seconds) from None
             # A failure to decode text has no code, and quotes the text.
             cause = str(error).partition(" with text")[0]
-            raise RolledBack(_WORDS.get(code, failures.FAILED), f"SQLite: {cause}", writes=job.sql.writes) from None
+            raise RolledBack(_WORDS.get(code, FAILED), f"SQLite: {cause}", writes=job.sql.writes) from None
         finally:
             idle = self._idle[job.tool]
             if held.connection.in_transaction or len(idle) >= self._kept:

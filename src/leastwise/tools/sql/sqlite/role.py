@@ -32,7 +32,7 @@ class Role:
         self.passed_through: set[str] = set()
         """The views and triggers on the way. A CTE may take one's name, so nothing is allowed on account of these."""
         self.is_framing = False
-        """Set while our own BEGIN, COMMIT or ROLLBACK runs."""
+        """Set while our own BEGIN or COMMIT runs."""
 
     def __call__(self, action: int, table: str | None, column: str | None, _: str | None, inside: str | None) -> int:
         if inside:

@@ -21,13 +21,13 @@ class Survey:
         self._schema = connection.execute("SELECT type, name, sql FROM sqlite_schema WHERE sql NOT NULL").fetchall()
         self.structure: dict[str, str] = {}
 
-    def needs_of(self, sql: Sql) -> frozenset[Need]:
-        """Raises CannotRun. The views and triggers behind it are added to `structure`."""
+    def needs_of(self, sql: Sql, *, pinning: bool = True) -> frozenset[Need]:
+        """Raises CannotRun. When `pinning`, the views and triggers behind it are added to `structure`."""
         recorder = self._compiled(sql, None)
         if not sql.writes and (changed := sorted({need.name for need in recorder.asked if need.kind in WRITES})):
             raise CannotRun(f"it has `effect: read`, but would change {listing(changed)}")
         for kind, name, definition in self._schema:
-            if kind in ("view", "trigger") and folded(name) in recorder.passed_through:
+            if pinning and kind in ("view", "trigger") and folded(name) in recorder.passed_through:
                 self.structure[f"the {kind} {name}"] = digest_of(definition)
         by_column = {need.name for need in recorder.asked if need.kind == "select" and need.column != ANY_ROW}
         return frozenset(recorder.asked - {Need("select", name, ANY_ROW) for name in by_column})
@@ -38,16 +38,13 @@ class Survey:
         for name, sql in wants.tools.items():
             planned, stated = wants.planned(name), sql.stated_needs
             roles[name] = (planned or frozenset()) | frozenset(self._through_views(stated or ()))
-            pinned = dict(self.structure)
             try:
-                needed = self.needs_of(sql)
+                needed = self.needs_of(sql, pinning=planned is not None)
                 if planned is None and stated is None:
                     roles[name] = needed
                 self._compiled(sql, roles[name])
             except CannotRun as error:
                 review.findings.append(Finding("fault", f"`{name}` cannot run: {error}"))
-            if planned is None:
-                self.structure = pinned
         review.needs, review.structure = frozenset().union(*roles.values()), self.structure
         review.findings += wants.changes(self.structure, review.release)
         return roles
